@@ -17,12 +17,11 @@ from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype
 from knnframe.errors import KnnframeError, counted, listed, notify, option, quoted
 from knnframe.loaders.folders import entries, is_table
 from knnframe.loaders.frames import find_name
-from knnframe.loaders.layout import folded
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import describe, has_header, remember
 from knnframe.loaders.source import PathLike, Source, expanded, name_of, reading
-from knnframe.loaders.spelling import tidy
+from knnframe.loaders.spelling import folded, tidy
 from knnframe.loaders.tables import find_table, read_table
 
 Sources = PathLike | Iterable[PathLike] | Mapping[Any, PathLike]

@@ -15,7 +15,6 @@ from knnframe.errors import KnnframeError, counted, listed
 from knnframe.loaders.columns import Rule, read_column, without_codes
 from knnframe.loaders.folders import parts
 from knnframe.loaders.frames import check_distinct, each, exact
-from knnframe.loaders.layout import folded
 from knnframe.loaders.limits import check_room, check_width
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.numbers import (
@@ -28,7 +27,7 @@ from knnframe.loaders.numbers import (
 )
 from knnframe.loaders.options import Options
 from knnframe.loaders.source import Source, damaged
-from knnframe.loaders.spelling import decimal_mark, is_number, is_plain, tidy
+from knnframe.loaders.spelling import decimal_mark, folded, is_number, is_plain, tidy
 from knnframe.loaders.text import is_text, tidied
 
 if TYPE_CHECKING:

@@ -18,11 +18,12 @@ from knnframe.loaders.arff import is_arff, read_declarations
 from knnframe.loaders.decoding import Text, count_lines
 from knnframe.loaders.dialect import choose_dialect
 from knnframe.loaders.grid import Grid, as_table, positions
-from knnframe.loaders.layout import ORNAMENT, Hints, Record, find_layout
+from knnframe.loaders.layout import ORNAMENT, Record
 from knnframe.loaders.limits import LONGEST_CELL
 from knnframe.loaders.options import Options
 from knnframe.loaders.shortcut import Shortcut
 from knnframe.loaders.source import Source, not_a_table
+from knnframe.loaders.survey import Hints, find_layout
 from knnframe.loaders.text import all_match, bytes_of, is_text, matches, tidied
 
 _HEAD_BYTES = 2**16

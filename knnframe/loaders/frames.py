@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
-from knnframe.loaders.layout import folded
+from knnframe.loaders.spelling import folded
 from knnframe.loaders.text import Column
 
 Item = TypeVar("Item")

@@ -12,11 +12,12 @@ from knnframe.errors import KnnframeError, counted, listed, notify
 from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import Role
 from knnframe.loaders.frames import chosen, no_rows
-from knnframe.loaders.layout import Hints, folded
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import has_header, recall, remember
 from knnframe.loaders.reader import Reader, open_grid
 from knnframe.loaders.source import PathLike, Source, expanded, reading
+from knnframe.loaders.spelling import folded
+from knnframe.loaders.survey import Hints
 from knnframe.loaders.tables import find_table, is_columnar, selected, stamped
 
 BATCH_ROWS = 250_000

@@ -13,12 +13,12 @@ from knnframe.loaders.delimited import Delimited
 from knnframe.loaders.frames import as_frame, check_distinct, each
 from knnframe.loaders.grid import Grid
 from knnframe.loaders.head import Head
-from knnframe.loaders.layout import Hints
 from knnframe.loaders.numbers import TwoWayNumberError, looks_numeric, say_unit, two_way
 from knnframe.loaders.options import Options
 from knnframe.loaders.shortcut import Shortcut, find_shortcut
 from knnframe.loaders.source import Source
 from knnframe.loaders.spelling import TWO_WAY, tidy
+from knnframe.loaders.survey import Hints
 from knnframe.loaders.text import Column, tidied
 
 _MOST_BATCH_BYTES = 2**24

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -49,6 +49,11 @@ class Spelled(NamedTuple):
 def tidy(cell: str) -> str:
     """Drop outer spaces, and join accents to their letters so that equal text compares equal."""
     return unicodedata.normalize("NFC", cell.strip(PADDING))
+
+
+def folded(name: Hashable) -> str:
+    """A column's name without regard to letter case and outer spaces."""
+    return tidy(str(name)).casefold()
 
 
 def spelled(cell: str) -> Spelled | None:

@@ -11,11 +11,11 @@ from knnframe.loaders.columns import Role
 from knnframe.loaders.folders import is_table
 from knnframe.loaders.frames import chosen, find_name, no_rows
 from knnframe.loaders.grid import Grid
-from knnframe.loaders.layout import Hints
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import recipe, remember
 from knnframe.loaders.reader import Reader, open_grid
 from knnframe.loaders.source import PathLike, Source, find, reading
+from knnframe.loaders.survey import Hints
 
 
 def load(

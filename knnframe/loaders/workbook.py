@@ -15,10 +15,11 @@ from python_calamine import (
 
 from knnframe.errors import KnnframeError, listed, notify, option, quoted
 from knnframe.loaders.grid import Grid, as_table
-from knnframe.loaders.layout import Hints, Record, find_layout
+from knnframe.loaders.layout import Record
 from knnframe.loaders.options import Options
 from knnframe.loaders.source import Source, empty
 from knnframe.loaders.spelling import PADDING, decimal_mark, is_number, tidy
+from knnframe.loaders.survey import Hints, find_layout
 
 _EVIDENCE_ROWS = 100
 
