@@ -52,8 +52,10 @@ class Levels:
         return np.array([self._code(value) for value in values], np.int32)
 
     def respelled(self, column: pd.Series) -> pd.Series:
-        """Give text for numbers, or numbers for text, as the levels that it matches, if all do."""
-        if (column.dtype.kind == "O") == (self.values.dtype.kind == "O"):
+        """Give text, numbers or floats of another width as the levels they match, if all do."""
+        kinds = {column.dtype.kind, self.values.dtype.kind}
+        widths_differ = kinds == {"f"} and column.dtype != self.values.dtype
+        if not widths_differ and (len(kinds) == 1 or "O" not in kinds):
             return column
         codes = self.codes(column)
         return column if (codes < 0).any() else self.series(codes, column.index, column.name)
@@ -113,8 +115,12 @@ class Levels:
 
 
 def _spelling(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
+    if isinstance(value, float | np.floating):
+        if value.is_integer():
+            return str(int(value))
+        # Python widens a float32's 0.1 to 0.10000000149, which is not how it prints.
+        if float(narrow := np.float32(value)) == value:
+            return str(float(str(narrow)))
     text = str(value)
     return text.lower() if text.lower() in ("true", "false") else text
 

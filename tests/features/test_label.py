@@ -108,3 +108,14 @@ def test_many_flags_do_not_hide_the_last_column_among_the_candidates():
 def test_an_empty_column_called_label_is_never_passed_over_for_another():
     with pytest.raises(kf.KnnframeError, match=r'"Label" .* is empty'):
         kf.fit(table(sex="text").assign(Label=None))
+
+
+@pytest.mark.parametrize("narrow", ["float32", "Float32", "float32[pyarrow]"])
+@pytest.mark.parametrize("repeats", [1, 10])
+def test_floats_of_two_widths_that_print_alike_are_one_class(narrow, repeats):
+    wide = pd.DataFrame({"x": [0.5, 9.5] * repeats, "label": [0.1, 0.0001] * repeats})
+    tables = wide, wide.astype({"label": narrow})
+    for train, test in (tables, tables[::-1]):
+        result = kf.evaluate(train, test, label="label", k=1, scale="none")
+        assert result.confusion.to_numpy().tolist() == [[repeats, 0], [0, repeats]]
+        assert result.predictions["actual"].tolist() == result.predictions["predicted"].tolist()
