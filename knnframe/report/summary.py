@@ -67,7 +67,10 @@ def _of_scores(scores: Scores) -> dict[str, Any]:
 
 def _confusion(scores: Scores) -> dict[str, dict[str, int]]:
     """With many classes the zeros are left out, which would grow as their square."""
-    names = [*map(str, scores.classes), NO_PREDICTION]
+    names, unanswered = [*map(str, scores.classes)], NO_PREDICTION
+    while unanswered in names:
+        unanswered = f"({unanswered})"
+    names.append(unanswered)
     is_listed = scores.counts > 0
     if len(scores.classes) <= _MOST_CLASSES_WITH_ZEROS:
         is_listed[:, :-1], is_listed[:, -1] = True, is_listed[:, -1].any()

@@ -171,6 +171,14 @@ def test_rows_without_a_label_or_a_prediction(tmp_path):
     assert strict_summary(tmp_path)["confusion"]["a"]["(no prediction)"] == 1
 
 
+def test_a_class_may_be_called_no_prediction(tmp_path):
+    name = "(no prediction)"
+    train = pd.DataFrame({"x": [0.5, 9.5], "label": [name, "b"]})
+    test = pd.DataFrame({"x": [0.5, 0.5, np.nan], "label": name})
+    write_run(run_of(train, [test], k=1), Order(tmp_path))
+    assert strict_summary(tmp_path)["confusion"][name] == {name: 2, "b": 0, f"({name})": 1}
+
+
 def test_unlabelled_queries_are_counted_by_class(tmp_path):
     train = blobs(["a", "b"], 15, spread=0.01)
     write_run(run_of(train, [train[["x", "y"]][5:]]), Order(tmp_path))
