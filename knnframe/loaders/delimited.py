@@ -17,14 +17,15 @@ from pyarrow import csv
 from knnframe.loaders.arff import is_arff, read_declarations
 from knnframe.loaders.decoding import Text, count_lines
 from knnframe.loaders.dialect import choose_dialect
-from knnframe.loaders.grid import Grid, as_table, positions
+from knnframe.loaders.grid import Grid, as_table, blank_rows, positions
 from knnframe.loaders.layout import ORNAMENT, Record
 from knnframe.loaders.limits import LONGEST_CELL
 from knnframe.loaders.options import Options
 from knnframe.loaders.shortcut import Shortcut
 from knnframe.loaders.source import Source, not_a_table
+from knnframe.loaders.spelling import PADDING, is_word
 from knnframe.loaders.survey import Hints, find_layout
-from knnframe.loaders.text import all_match, bytes_of, is_text, matches, tidied
+from knnframe.loaders.text import all_match, bytes_of, is_text, matches, text_chunks
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 30
@@ -110,18 +111,8 @@ class Delimited(Grid):
         return self.layout.rows(records, self.place)
 
     def _parse(self, block: bytes, line: int, shortcut: Shortcut) -> pa.Table:
-        self.gap = self.gap or self._find_gap(block, line)
         table = self._regular(block, line, shortcut)
         return as_table(self._rows(block, line), self.layout.width) if table is None else table
-
-    def _find_gap(self, block: bytes, line: int) -> int | None:
-        commas = self.dialect.separator.encode() * (self.layout.width - 1)
-        header = self.layout.header
-        start = _line_start(block, (header.line if header else self.layout.start) - line)
-        found = commas and re.compile(rb"\n%s\r?\n" % re.escape(commas)).search(block, start)
-        if found and block[found.end() :].strip(commas + b" \r\n\x1a"):
-            return line + count_lines(block[: found.start() + 1])
-        return None
 
     def _regular(self, block: bytes | pa.Buffer, line: int, shortcut: Shortcut) -> pa.Table | None:
         """Parse with Arrow, or give None where the `csv` module would find other cells."""
@@ -132,12 +123,12 @@ class Delimited(Grid):
         data = pa.py_buffer(block).slice(_line_start(block, self.layout.start - line))
         with suppress(pa.ArrowInvalid):
             table = self._arrow(data, shortcut := shortcut.keeping_zeros(data))
-            # A row of missing numbers is data, and a row of empty cells is not.
-            may_be_blank = (shortcut.whole or shortcut.fractional) and _blank_rows(table)
+            # Only the text tells a row of missing numbers from a row of empty cells.
+            may_be_blank = (shortcut.whole or shortcut.fractional) and blank_rows(table)
             if may_be_blank or not shortcut.is_faithful(table):
                 table = self._arrow(data, Shortcut())
             if self._is_regular(table) and (not self.has_breaks or self._quotes_close(data)):
-                blank = _blank_rows(table)
+                blank = None if self.layout.keeps_blanks else blank_rows(table)
                 return table if blank is None else table.filter(pc.invert(blank))
         return None
 
@@ -180,10 +171,8 @@ class Delimited(Grid):
         signs += [b"\t", b"  "] * dialect.has_runs
         for at, column in enumerate(table.columns):
             starts = [" " + dialect.quote, *(["# ", "%"][: 1 + self.is_arff] if at == 0 else [])]
-            for chunk in column.chunks if is_text(column.type) else ():
-                cells = chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk
-                if not self._are_regular(cells, signs, starts):
-                    return False
+            if not all(self._are_regular(cells, signs, starts) for cells in text_chunks(column)):
+                return False
         return not _may_have_ornaments(table) and not _may_repeat(self.layout.repeatable, table)
 
     def _are_regular(self, cells: pa.Array, signs: list[bytes], starts: list[str]) -> bool:
@@ -227,27 +216,17 @@ def _may_have_ornaments(table: pa.Table) -> bool:
 
 
 def _may_repeat(names: list[str], table: pa.Table) -> bool:
-    """Whether a row may be the header again, which leaves no column as numbers."""
-    named = [(name, column) for name, column in zip(names, table.columns, strict=False) if name]
-    return (
-        bool(named)
-        and all(is_text(column.type) for _, column in named)
-        and all(
-            pc.any(pc.match_substring(column.cast(pa.large_string()), name)).as_py()
-            for name, column in named
+    """Whether a row may be the header again, which leaves no column under a word as numbers."""
+
+    def holds(name: str, column: pa.ChunkedArray) -> bool:
+        cells = column.cast(pa.large_string())
+        close = cells.filter(pc.match_substring(cells, name))
+        return bool(
+            len(close) and pc.any(pc.equal(pc.utf8_trim(close, PADDING + '"'), name)).as_py()
         )
-    )
 
-
-def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
-    """Mark the rows without any value, if there are any."""
-    if any(not is_text(column.type) and not column.null_count for column in table.columns):
-        return None
-    blank = None
-    for column in table.columns:
-        if is_text(column.type):
-            column = tidied(column.cast(pa.large_string()), [""])
-        blank = column.is_null() if blank is None else pc.and_(blank, column.is_null())
-        if not pc.any(blank).as_py():
-            return None
-    return blank
+    named = [
+        (name, column) for name, column in zip(names, table.columns, strict=False) if is_word(name)
+    ]
+    are_text = bool(named) and all(is_text(column.type) for _, column in named)
+    return are_text and all(holds(*pair) for pair in named)

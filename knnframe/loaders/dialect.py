@@ -20,10 +20,15 @@ _SEPARATORS = {
     "|": "bars",
     ",": "commas",
     "，": "full-width commas",
+    "；": "full-width semicolons",
     "\t\t": "tabs",
     " ": "spaces",
     "  ": "aligned spaces",
+    "、": "enumeration commas",
+    "\u3000": "full-width spaces",
 }
+#: Separators that also stand inside cells, and so must fit better than the others do.
+_HANDICAPS = {"\t\t": 0.98, " ": 0.98, "  ": 0.98, "；": 0.9, "、": 0.9, "\u3000": 0.9}
 #: Separators that stand for a run of blanks, and the pattern of each run.
 _RUNS = {"\t\t": r" *\t[ \t]*", " ": r"[ \t]+", "  ": r"[ \t]{2,}|\t"}
 _QUOTED_CELL = r'(?<![^ \t])(?:"[^"]*")+'
@@ -55,7 +60,7 @@ class Dialect:
         return _SEPARATORS.get(self.separator, f"separated by {self.separator}")
 
     def records(self, block: bytes, name: str, first_line: int = 1) -> Iterator[Record]:
-        """Split text into records, each with its true line, passing over blank ones."""
+        """Split text into records, each with its true line, passing over empty lines."""
         lines: list[str] = []
         reader = self._reader(self._lines(block, lines))
         try:
@@ -63,8 +68,8 @@ class Dialect:
                 if len(lines) > 1:
                     # A stray quote would otherwise swallow rows without a word.
                     list(self._reader(lines, strict=True))
-                if cells and (cells[0].strip(PADDING) or "".join(cells).strip(PADDING)):
-                    yield Record(first_line, cells)
+                if cells:
+                    yield Record(first_line, cells, lines[0][:1] == self.quote)
                 first_line += len(lines)
                 lines.clear()
         except csv.Error as error:
@@ -82,6 +87,8 @@ class Dialect:
     def _lines(self, block: bytes, taken: list[str]) -> Iterator[str]:
         runs = re.compile(rf"({_QUOTED_CELL})|{_RUNS[self.separator]}") if self.has_runs else None
         for line in io.TextIOWrapper(io.BytesIO(block), "utf-8", errors="replace"):
+            # Each of several joined files may have brought its byte order mark.
+            line = line.removeprefix("\ufeff")
             if self.is_wrapped:
                 line = (_unwrapped(line) or line.rstrip(";\n")) + "\n"
             if not taken and line.startswith(("# ", "% ")):
@@ -158,14 +165,15 @@ def _score(rows: list[Record], separator: str) -> float:
     words = [cell for cell in cells if not is_number(cell)]
     unsplit = sum(bool(_has_separator(word) or _is_two_numbers(word)) for word in words)
     evenness = len(even) / len(rows)
-    if separator in _RUNS and (2 * unsplit >= len(even[-8:]) or len(even) < (len(rows) - 1) / 2):
+    if separator in _HANDICAPS and (
+        2 * unsplit >= len(even[-8:]) or len(even) < (len(rows) - 1) / 2
+    ):
         return 0
-    if separator in _RUNS and len(words) == len(cells) and evenness < 1:
+    if separator in _HANDICAPS and len(words) == len(cells) and evenness < 1:
         return 0
     if len(even) == 1 and len(rows) > 2 and len(rows[-1].cells) == 1:
         return 0
-    # Spaces also stand inside cells, so they must fit better than the others do.
-    handicap = 0.98 if separator in _RUNS else 1
+    handicap = _HANDICAPS.get(separator, 1)
     return handicap * evenness * (1 - (0.05 * len(words) + 0.6 * unsplit) / len(cells))
 
 

@@ -6,9 +6,11 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from knnframe.loaders.layout import Layout, Record
 from knnframe.loaders.source import Source
+from knnframe.loaders.text import is_text, tidied
 
 _CELLS_AT_A_TIME = 2**17
 
@@ -28,8 +30,6 @@ class Grid(ABC):
     separator: str | None = None
     #: Positions of the columns that the file declares to be categories.
     nominal: Collection[int] = ()
-    #: The first line of separators alone between rows of data, as far as has been read.
-    gap: int | None = None
 
     @property
     def place(self) -> str:
@@ -64,6 +64,27 @@ def as_table(rows: Iterable[Record], width: int) -> pa.Table:
         pa.chunked_array([piece[at] for piece in pieces], pa.large_string()) for at in range(width)
     ]
     return pa.table(columns, names=positions(width))
+
+
+def blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
+    """Mark the rows without any value, if there are any."""
+    if any(not is_text(column.type) and not column.null_count for column in table.columns):
+        return None
+    blank = None
+    for column in table.columns:
+        if is_text(column.type):
+            column = tidied(column.cast(pa.large_string()), [""])
+        blank = column.is_null() if blank is None else pc.and_(blank, column.is_null())
+        if not pc.any(blank).as_py():
+            return None
+    return blank
+
+
+def without_blank_end(table: pa.Table) -> pa.Table:
+    """Drop the empty rows at the end, which spreadsheets leave below a table."""
+    if (blank := blank_rows(table)) is None:
+        return table
+    return table.slice(0, np.flatnonzero(~np.asarray(blank)).max(initial=-1) + 1)
 
 
 def positions(width: int) -> list[str]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from knnframe.errors import KnnframeError, counted, quoted
 from knnframe.loaders.spelling import PADDING, is_word, tidy
 
+#: What a comment may start with.
+MARKS = ("#", "%", "//", "```")
 _FOOTNOTE = (
     r"(?is:\(\d+ rows?\b.*\)|(?:(?:data )?sources?|notes?|quelle|.{0,2}来源|备?注) ?[:：].*)"
 )
@@ -19,15 +21,26 @@ _is_ornament = re.compile(ORNAMENT).fullmatch
 
 
 class Record(NamedTuple):
-    """The cells of a row that is not blank, and the line on which it starts."""
+    """The cells of a row, and the line on which it starts."""
 
     line: int
     cells: list[str]
+    is_quoted: bool = False
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has only empty cells."""
+        return not (self.cells[0].strip(PADDING) or "".join(self.cells).strip(PADDING))
+
+    @property
+    def is_note(self) -> bool:
+        """Whether it is surely a comment."""
+        return self.cells[0].startswith("# ") and self.is_comment
 
     @property
     def is_comment(self) -> bool:
         """Whether it may be a comment. `#N/A`, `#1` and `#FF0000` may just as well be data."""
-        return self.cells[0].startswith(("#", "%", "//", "```"))
+        return self.cells[0].startswith(MARKS) and not (self.is_quoted and self.extent > 1)
 
     @property
     def is_ornament(self) -> bool:
@@ -62,6 +75,10 @@ class Layout:
     used: int
     width: int
     titles: int = 0
+    #: Whether most rows start as comments do, with colours such as `#FF0000` for one.
+    marks_are_data: bool = False
+    #: Whether a row of empty cells counts, as it does among queries.
+    keeps_blanks: bool = False
 
     def fits(self, record: Record) -> bool:
         """Whether a row has a cell for each column and nothing beyond."""
@@ -71,14 +88,18 @@ class Layout:
     def repeatable(self) -> list[str]:
         """The header's cells, if a row that repeats them, as in joined files, cannot be data."""
         names = self.header.cells[: self.used] if self.header else []
-        return names if len(names) > 1 and all(map(is_word, filter(None, names))) else []
+        return names if len(names) > 1 and any(map(is_word, names)) else []
 
     def rows(self, records: Iterable[Record], place: str) -> Iterator[Record]:
         """Give the rows of data, all of one width, and refuse a ragged one."""
         names = self.repeatable
         for record in records:
-            line, cells = record
-            if line < self.start or cells[0].startswith("# "):
+            line, cells, is_quoted = record
+            if line < self.start or record.is_note:
+                continue
+            if record.is_blank:
+                if self.keeps_blanks and len(cells) >= min(2, self.width):
+                    yield Record(line, [""] * self.width)
                 continue
             if names and names[0] in cells[0] and list(map(tidy, cells[: self.used])) == names:
                 continue
@@ -88,8 +109,8 @@ class Layout:
             if len(cells) == self.width:
                 yield record
             elif self.fits(record):
-                yield Record(line, (cells + [""] * self.width)[: self.width])
-            elif not record.is_comment:
+                yield Record(line, (cells + [""] * self.width)[: self.width], is_quoted)
+            elif not record.is_comment or (self.marks_are_data and len(cells) > 1):
                 raise ragged(place, record, self.used)
 
 

@@ -76,6 +76,7 @@ def recipe(grid: Grid, options: Options, names: dict[int, Hashable]) -> str:
             "header": grid.layout.header is not None,
             "has_na_values": options.na_values is not None,
             "start": grid.layout.start,
+            "keeps_blanks": grid.layout.keeps_blanks,
             "positions": {str(name): at for at, name in names.items()},
         }
     )
@@ -96,7 +97,8 @@ def _in_file(frame: pd.DataFrame, position: int, row: int) -> str | None:
 def _reopened(source: Source, notes: dict[str, Any]) -> Grid | None:
     for header in (None, notes["header"]):
         with suppress(KnnframeError):
-            grid = open_grid(source, Options(**notes["options"]), Hints(header))
+            hints = Hints(header, keeps_blanks=notes["keeps_blanks"])
+            grid = open_grid(source, Options(**notes["options"]), hints)
             if grid.layout.start == notes["start"]:
                 return grid
     return None

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import infer_dtype, is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
-from knnframe.errors import KnnframeError, counted, listed, notify
+from knnframe.errors import KnnframeError, counted, listed
 from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import Role
 from knnframe.loaders.frames import chosen, no_rows
@@ -109,7 +109,9 @@ class _Training:
 
 def _grid_batches(source: Source, options: Options, training: _Training) -> Iterator[pd.DataFrame]:
     known = [*training.frame.columns, *(options.columns or ())]
-    grid = open_grid(source, options, Hints(options.header, known, training.features))
+    grid = open_grid(
+        source, options, Hints(options.header, known, training.features, keeps_blanks=True)
+    )
     reader = Reader(grid, options)
     names = _names(reader, options, training)
     reader.plan(names, {at: training.role(name) for at, name in names.items()})
@@ -119,11 +121,6 @@ def _grid_batches(source: Source, options: Options, training: _Training) -> Iter
         batch.index = pd.RangeIndex(start, start + len(batch))
         start += len(batch)
         yield stamped(batch, reader)
-    if grid.gap:
-        notify(
-            f"{grid.place} {grid.gap} has only empty cells. Such rows are skipped, and are not "
-            "counted in numbering the queries."
-        )
 
 
 def _names(reader: Reader, options: Options, training: _Training) -> dict[int, Hashable]:

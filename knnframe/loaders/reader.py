@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from knnframe.errors import KnnframeError, counted, notify
 from knnframe.loaders.columns import Role, Rule, Typed, read_column
+from knnframe.loaders.comments import check_comments
 from knnframe.loaders.delimited import Delimited
 from knnframe.loaders.frames import as_frame, check_distinct, each
-from knnframe.loaders.grid import Grid
+from knnframe.loaders.grid import Grid, without_blank_end
 from knnframe.loaders.head import Head
 from knnframe.loaders.numbers import TwoWayNumberError, looks_numeric, say_unit, two_way
 from knnframe.loaders.options import Options
@@ -41,7 +42,7 @@ class Reader:
         self.grid, self.options, self.head = grid, options, Head(grid.head)
         self.rules: dict[int, Rule] = {}
         self.decimal: str | None = None
-        self.na_is_missing = False
+        self.na_is_missing = self.comments_are_checked = False
 
     def own_names(self) -> dict[int, Hashable]:
         """The name at each position. Columns with neither name nor cells are left out."""
@@ -89,19 +90,25 @@ class Reader:
         return self._without_totals(grid.head, learn=True)
 
     def batches(self, rows: int, na_is_missing: bool) -> Iterator[pd.DataFrame]:
-        """Read about `rows` rows at a time."""
+        """Read about `rows` rows at a time, without the empty ones at the end of the file."""
         grid = self.grid
         self.na_is_missing = na_is_missing
         if not isinstance(grid, Delimited) or grid.is_short:
-            yield self.whole()
+            yield self._without_totals(without_blank_end(grid.head), learn=True)
             return
         shortcut = self._shortcut()
         row_bytes = (grid.head.nbytes - 7 * len(self.head.cells)) / max(grid.head.num_rows, 1)
         sums = pd.Series(dtype=float)
+        blanks: list[pa.Table] = []
         for table in grid.tables(int(min(max(rows * row_bytes, 1), _MOST_BATCH_BYTES)), shortcut):
-            if table.num_rows and len(frame := self._without_totals(table, False, sums)):
+            filled = without_blank_end(table)
+            if len(filled) and len(frame := self._without_totals(filled, False, sums)):
                 sums = sums.add(frame.sum(numeric_only=True), fill_value=0)
+                yield from (self._frame(held, learn=False) for held in blanks)
                 yield frame
+                blanks.clear()
+            if len(filled) < len(table):
+                blanks.append(table.slice(len(filled)))
 
     def describe(self) -> str:
         """Say in one line what was chosen."""
@@ -135,9 +142,11 @@ class Reader:
         if not adds_up or (len(above) < 2 and earlier is None):
             return frame
         notify(f"The last row of {self.grid.source.name} is skipped: it holds the totals.")
-        return self._frame(table.slice(0, len(table) - 1), learn)
+        return self._frame(without_blank_end(table.slice(0, len(table) - 1)), learn)
 
     def _frame(self, table: pa.Table, learn: bool) -> pd.DataFrame:
+        if not self.comments_are_checked:
+            self.comments_are_checked = check_comments(table.column(0), self.grid)
         rules = self.rules | self._late_columns(table, learn)
         typed = dict(
             zip(

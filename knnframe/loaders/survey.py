@@ -4,11 +4,11 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, takewhile, tee
 
 from knnframe.errors import KnnframeError, notify, option, quoted
-from knnframe.loaders.layout import Layout, Record, ragged
+from knnframe.loaders.layout import MARKS, Layout, Record, ragged
 from knnframe.loaders.limits import check_width
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.source import empty
@@ -28,11 +28,12 @@ class Hints:
     #: Names that it may have. `required` are those that a header of queries must have.
     names: Collection[Hashable] = ()
     required: Collection[Hashable] = ()
+    keeps_blanks: bool = False
 
 
 def first_records(records: Iterable[Record], count: int) -> Iterator[Record]:
     """Take `count` records, not counting comments at the top, of which there may be many."""
-    for at, record in enumerate(record for record in records if not record.is_ornament):
+    for at, record in enumerate(row for row in records if not (row.is_blank or row.is_ornament)):
         yield record
         count -= not (record.is_comment and at < _MOST_COMMENTS)
         if not count:
@@ -50,15 +51,27 @@ def find_layout(
     records: Iterable[Record], hints: Hints, name: str, separator: str | None
 ) -> Layout:
     """Find the table among its first records. A worksheet has no separator."""
-    sample = first_records(records, _SAMPLE_ROWS)
-    rows = [Record(line, [cell.strip(PADDING) for cell in cells]) for line, cells in sample]
+    records, again = tee(records)
+    rows = [
+        Record(line, [cell.strip(PADDING) for cell in cells], is_quoted)
+        for line, cells, is_quoted in first_records(records, _SAMPLE_ROWS)
+    ]
     if not rows:
         raise empty(name)
     width = usual_width(rows)
     check_width(name, width)
-    return _Survey(
-        rows, hints, f"{name}, {'line' if separator else 'row'}", width, separator
-    ).layout()
+    place = f"{name}, {'line' if separator else 'row'}"
+    layout = _Survey(rows, hints, place, width, separator).layout()
+    return _keeping_blanks(layout, again) if hints.keeps_blanks else layout
+
+
+def _keeping_blanks(layout: Layout, records: Iterable[Record]) -> Layout:
+    """Start at the empty rows above the first full one, unless they only set off a title."""
+    above = list(takewhile(lambda record: record.line < layout.start, records))
+    start = layout.start
+    while above and above[-1].is_blank and (layout.header or not layout.titles):
+        start = above.pop().line
+    return replace(layout, start=start, keeps_blanks=True)
 
 
 @dataclass
@@ -76,7 +89,9 @@ class _Survey:
 
     def __post_init__(self) -> None:
         full = [row for row in self.rows if len(row.cells) == self.width]
-        self.shape = Layout(None, 1, max(1, *(row.extent for row in full)), self.width)
+        marked = sum(row.cells[0].startswith(MARKS) and not row.is_note for row in full)
+        used = max(1, *(row.extent for row in full))
+        self.shape = Layout(None, 1, used, self.width, marks_are_data=2 * marked > len(full))
         ends = {*range(self.shape.used)[:_SAMPLE_COLUMNS], *range(self.shape.used)[-5:]}
         self.columns = {at: [row.cells[at] for row in full] for at in sorted(ends)}
         lower = {at: cells[len(cells) // 2 :][-20:] for at, cells in self.columns.items()}
@@ -125,7 +140,7 @@ class _Survey:
         return is_word(first) and not recurs and len(row.filled) <= 2
 
     def _is_title(self, row: Record) -> bool:
-        if not self.shape.fits(row) or row.cells[0].startswith("# "):
+        if not self.shape.fits(row) or row.is_note:
             return True
         sparse = 2 * len(row.filled) <= self.shape.used and len(row.filled) <= 2
         # The header of an index and one column, `,x`, is as sparse as a title.
@@ -140,12 +155,32 @@ class _Survey:
         return words > 0 and not any(map(is_number, above)) and (words > 1 or not self._recurs(row))
 
     def _recurs(self, row: Record) -> bool:
-        """Whether any of a row's words comes again in a column of text, as data does."""
-        return any(
-            row.cells[at] and cells.count(row.cells[at]) > 1
+        """Whether any of a row's words comes again in a column of text, as data does.
+
+        Copies of a whole row of words do not count, since joined files repeat their header.
+        """
+        counts = (
+            cells.count(row.cells[at])
             for at, cells in self.columns.items()
-            if at not in self.numeric
+            if row.cells[at] and at not in self.numeric
         )
+        most = max(counts, default=0)
+        return most > 1 and most > self._copies(row)
+
+    def _copies(self, row: Record) -> int:
+        """How often a row of several words occurs, if it may be the header of joined files."""
+        if self.shape.used < 2 or not all(map(is_word, row.filled)):
+            return 1
+        places = [at for at, other in enumerate(self.rows) if other.cells == row.cells]
+        return len(places) if all(after > before + 1 for before, after in pairwise(places)) else 1
+
+    def _repeats_as_data_may(self, row: Record) -> bool:
+        """Whether a row comes again often, or as others do that share no value either."""
+        if (copies := self._copies(row)) == 1:
+            return False
+        rows = Counter(zip(*self.columns.values(), strict=True))
+        are_apart = all(len(set(cells)) == len(rows) for cells in self.columns.values())
+        return 4 * copies > len(self.rows) or (are_apart and sum(n > 1 for n in rows.values()) > 1)
 
     def _is_header(self, row: Record) -> bool:
         if self.hints.header is not None:
@@ -162,6 +197,8 @@ class _Survey:
         if is_known or (len(self.rows) > 1 and any(map(names_a_label, cells))):
             return True
         if not self.numeric:
+            if not self.hints.required and self._repeats_as_data_may(row):
+                raise self._ambiguous(row, "the header of several joined files, or a row of data")
             return not self.hints.required
         return self._has_numbers_for_names(row)
 
@@ -172,10 +209,8 @@ class _Survey:
         if len(self.rows) > 1 and self._is_series(row, numbers, bool(words)):
             return True
         if not words and not self.hints.required and self._is_outsider(row):
-            raise KnnframeError(
-                f"{self.place} {row.line} may be a header with numbers for names, or a row of a "
-                f"class of its own. Say which with {option('header', True)} "
-                f"or {option('header', False)}."
+            raise self._ambiguous(
+                row, "a header with numbers for names, or a row of a class of its own"
             )
         if len(words) == 1:
             raise KnnframeError(
@@ -184,6 +219,12 @@ class _Survey:
                 "if it is data, correct the cell."
             )
         return bool(words)
+
+    def _ambiguous(self, row: Record, readings: str) -> KnnframeError:
+        return KnnframeError(
+            f"{self.place} {row.line} may be {readings}. "
+            f"Say which with {option('header', True)} or {option('header', False)}."
+        )
 
     def _is_series(self, row: Record, numbers: list[str], beside_words: bool) -> bool:
         if len(numbers) < 2 or not all(cell.isdecimal() and len(cell) < 6 for cell in numbers):
@@ -230,7 +271,7 @@ class _Survey:
         if top and self.hints.header is None and (header := self._odd_header(self.rows[top - 1])):
             return self._under(header, top - 1)
         self._check_titles(top, self.shape.used, has_header=False)
-        return Layout(None, self.rows[top].line, self.shape.used, self.width, top)
+        return replace(self.shape, start=self.rows[top].line, titles=top)
 
     def _is_sparse_data(self, row: Record, below: Record) -> bool:
         """Whether a row that is mostly empty belongs to a table without a header."""
@@ -265,7 +306,7 @@ class _Survey:
         if below and len(self.numeric) > 1 and self._names_numbers(below[0]):
             self._pass_units(header, below.pop(0))
         start = below[0].line if below else sys.maxsize
-        return Layout(header, start, self.shape.used, self.width, top)
+        return replace(self.shape, header=header, start=start, titles=top)
 
     def _pass_units(self, header: Record, row: Record) -> None:
         bracketed = all(cell[0] in "([" for cell in row.filled)

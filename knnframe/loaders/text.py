@@ -20,6 +20,12 @@ def is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
+def text_chunks(column: pa.ChunkedArray) -> list[pa.Array]:
+    """A column's pieces, or their dictionaries; none if it is not text."""
+    chunks = column.chunks if is_text(column.type) else []
+    return [chunk.dictionary for chunk in chunks] if pa.types.is_dictionary(column.type) else chunks
+
+
 def bytes_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """View the cells' bytes, and the offsets at which each starts and the last ends."""
     _, offsets, data = cells.buffers()

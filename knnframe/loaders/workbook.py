@@ -1,6 +1,6 @@
 """A sheet of an Excel or OpenDocument workbook as a table of cells."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from statistics import mode
 from typing import Any
 
@@ -18,7 +18,7 @@ from knnframe.loaders.grid import Grid, as_table
 from knnframe.loaders.layout import Record
 from knnframe.loaders.options import Options
 from knnframe.loaders.source import Source, empty
-from knnframe.loaders.spelling import PADDING, decimal_mark, is_number, tidy
+from knnframe.loaders.spelling import decimal_mark, is_number, tidy
 from knnframe.loaders.survey import Hints, find_layout
 
 _EVIDENCE_ROWS = 100
@@ -34,7 +34,7 @@ class Sheet(Grid):
         self.name, values = _read_sheet(source, options.sheet)
         mark = options.decimal or _mark_in_text(values[:_EVIDENCE_ROWS])
         texts = ([_as_text(value, mark or ".") for value in row] for row in values)
-        self.records = _without_margin(_records(enumerate(texts, 1)), source.name)
+        self.records = _without_margin([Record(*row) for row in enumerate(texts, 1)], source.name)
         self.decimal = mark
         self.layout = find_layout(self.records, hints, source.name, self.separator)
         self.head = as_table(self.rows(), self.layout.width)
@@ -46,21 +46,18 @@ class Sheet(Grid):
         return [f"sheet {quoted(self.name)}"]
 
 
-def _records(rows: Iterable[tuple[int, list[str]]]) -> list[Record]:
-    return [Record(line, cells) for line, cells in rows if "".join(cells).strip(PADDING)]
-
-
 def _without_margin(records: list[Record], source: str) -> list[Record]:
     """Drop side notes: cells beyond an empty column, in few rows and not in the table's first."""
-    end = mode([record.extent for record in records] or [0])
+    extents = [extent for record in records if (extent := record.extent)]
+    end = mode(extents or [0])
     noted = [record for record in records if record.extent > end]
-    if not noted or 2 * len(noted) > len(records) or any(row.cells[end] for row in noted):
+    if not noted or 2 * len(noted) > len(extents) or any(row.cells[end] for row in noted):
         return records
     first = max(records[:_EVIDENCE_ROWS], key=lambda row: sum(map(bool, row.cells[:end])))
     if first.extent > end:
         return records
     notify(f"{source}: the cells to the right of the table, from row {noted[0].line}, are skipped.")
-    return _records((line, cells[:end]) for line, cells in records)
+    return [Record(line, cells[:end]) for line, cells, _ in records]
 
 
 def _read_sheet(source: Source, wanted: str | int | None) -> tuple[str, list[list[Any]]]:

@@ -82,6 +82,15 @@ def test_kept(name, cells, treatment):
 
 
 @ignore_notices
+def test_a_counter_with_wide_gaps_is_judged_alike_in_any_order_and_named_as_a_giveaway():
+    train = table("ref", np.sort(SCATTERED)).assign(x=ROWS % 7 / 3)
+    for rows in (train, train.sample(frac=1, random_state=0)):
+        result = kf.evaluate(rows, k=1, scale="none")
+        assert result.model.features == ["x", "ref"]
+        assert any('"ref" alone gives the label away' in notice for notice in result.notices)
+
+
+@ignore_notices
 def test_exclude_id_and_categorical():
     train = table("zone", ROWS % 3).assign(sku=SCATTERED, spare=ROWS / 3)
     model = kf.fit(train, k=1, scale="none", exclude="spare", id="sku", categorical=["zone"])

@@ -105,3 +105,9 @@ def test_files_shaped_like_labelled_tables_get_a_notice(write):
 def test_a_file_name_that_is_not_valid_text_is_spelled_out(write):
     files = [write("1,2\n", name) for name in ("a.txt", os.fsdecode(b"\xb0\xfc.txt"))]
     assert list(load_classes(files).index) == ["a.txt:1", "\\xb0\\xfc.txt:1"]
+
+
+@pytest.mark.parametrize("mark", "、；，\u3000")
+def test_files_may_be_split_by_chinese_punctuation(write, mark):
+    files = [write(f"1{mark}20\n2.5{mark}30\n", "a.txt"), write(f"5{mark}2\n", "b.txt")]
+    assert cells(load_classes(files)) == {"x1": [1, 2.5, 5], "x2": [20, 30, 2], "label": [*"aab"]}

@@ -145,3 +145,29 @@ def test_joined_files_may_repeat_their_header(write, small_head, repeats, start)
         "h": [2.5, 4.5] * 2 * repeats,
         "kind": ["a", "b"] * 2 * repeats,
     }
+
+
+@pytest.mark.parametrize("repeats", [1, 300])
+@pytest.mark.parametrize("header", ["hue,fit,kind", '\ufeff"hue","fit","kind"'])
+def test_joined_files_of_text_alone_may_repeat_their_header(write, small_head, repeats, header):
+    frame = load(write((header + "\n" + "red,big,a\nblue,big,b\nred,slim,b\n" * repeats) * 2))
+    assert list(frame) == ["hue", "fit", "kind"]
+    assert cells(frame)["kind"] == ["a", "b", "b"] * 2 * repeats
+
+
+def test_a_repeated_header_may_have_numbers_among_its_names(write, small_head):
+    frame = load(write(("400,410,class\n" + "1.5,2.5,a\n" * 300) * 2))
+    assert cells(frame)["400"] == [1.5] * 600
+
+
+@pytest.mark.parametrize(
+    "text", ["sun,yes\nrain,no\nsun,yes\nfog,no\n", "a,p\nb,q\nc,r\nd,s\ne,t\n" * 3]
+)
+def test_a_repeated_first_row_that_may_be_either_is_refused(write, text):
+    with pytest.raises(KnnframeError, match="line 1 may be the header of several joined files"):
+        load(write(text))
+    assert len(load(write(text), header=False)) == text.count("\n")
+
+
+def test_a_repeated_first_row_whose_values_recur_is_data(write):
+    assert load(write("red,a\nblue,b\nred,a\nred,b\n")).shape == (4, 2)

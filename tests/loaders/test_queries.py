@@ -3,7 +3,7 @@ import gzip
 import pandas as pd
 import pytest
 
-from knnframe import KnnframeError, KnnframeWarning
+from knnframe import KnnframeError, KnnframeWarning, fit
 from knnframe.loaders import count_rows, load, load_queries, place
 from tests.loaders.helpers import cells
 
@@ -97,16 +97,36 @@ def test_parquet_comes_in_batches_on_one_index(tmp_path, batch_rows):
     assert pd.concat(parts)["size"].to_dict() == frame["SIZE"].to_dict()
 
 
+@pytest.mark.parametrize("header", ["", "size,zone\n", "size,zone\n# a note\n"])
 @pytest.mark.parametrize("before", [0, 1, 600])
-def test_a_row_of_empty_cells_between_queries_gets_a_notice(write, small_head, before):
-    rows = "size,zone\n" + "2.5,n\n" * before
-    with pytest.warns(KnnframeWarning, match=f"line {before + 2} has only empty cells"):
-        assert len(joined(batches(write(rows + ",\n3.5,n\n")))["size"]) == before + 1
+@pytest.mark.parametrize("gap", [1, 100])
+def test_a_row_of_empty_cells_is_a_query_unless_it_ends_the_file(
+    write, batch_rows, header, before, gap
+):
+    batch_rows(20)
+    parts = batches(write(header + "2.5,n\n" * before + ",\n" * gap + "\n3.5,n\n" + ",\n" * gap))
+    assert joined(parts)["size"] == [2.5] * before + [None] * gap + [3.5]
+    assert [at for part in parts for at in part.index] == list(range(before + gap + 1))
+    line = header.count("\n") + before + gap + 2
+    assert place(parts[-1], len(parts[-1]) - 1) == f"t.csv, line {line}"
 
 
-@pytest.mark.filterwarnings("error")
-def test_rows_of_empty_cells_around_the_queries_get_no_notice(write):
-    assert joined(batches(write("Title,\n,\nsize,zone\n2.5,n\n,\n,\n")))["size"] == [2.5]
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("features", [["size"], ["size", "zone"]])
+def test_an_empty_query_keeps_its_place_and_gets_no_prediction(tmp_path, suffix, features):
+    saved = pd.DataFrame({"size": [0.5, None, 1.5], "zone": ["s", None, "n"]})[features]
+    path = tmp_path / f"q.{suffix}"
+    (saved.to_csv if suffix == "csv" else saved.to_excel)(path, index=False)
+    [queries] = batches(path, features=features)
+    answers = fit(saved.assign(kind=["a", None, "b"]).dropna(), "kind", k=1).classify(queries)
+    assert cells(answers)["predicted"] == ["a", None, "b"]
+    assert answers["reason"][1] == "every feature is missing"
+
+
+@pytest.mark.filterwarnings("ignore:The last row")
+@pytest.mark.parametrize("end", [",\n,\n", ",\nSource: us,\n", ",\nTotal,5\n,\n"])
+def test_rows_of_empty_cells_around_the_table_are_no_queries(write, end):
+    assert joined(batches(write("Title,\n,\nzone,size\nn,2\nn,3\n" + end)))["size"] == [2, 3]
 
 
 @pytest.mark.parametrize(
