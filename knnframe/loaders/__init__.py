@@ -1,6 +1,6 @@
 """Files to frames. Nothing here knows of nearest neighbours.
 
-A text file or a worksheet is a `Grid` of cells: `dialect` and `layout` choose how to split it and
+A text file or a worksheet is a `Grid` of cells: `dialect` and `survey` choose how to split it and
 where its table lies, from the first rows alone; Arrow parses; `reader` and `columns` give each
 column its type. Parquet and Feather files state their own types and go through `columnar`.
 """

@@ -1,7 +1,6 @@
 """The declarations at the top of Weka's ARFF files. The data below them is comma-separated."""
 
 import re
-from typing import NamedTuple
 
 from knnframe.errors import KnnframeError
 from knnframe.loaders.decoding import count_lines
@@ -14,21 +13,13 @@ _ATTRIBUTE = re.compile(
 )
 
 
-class Declarations(NamedTuple):
-    """How to read the data, and which columns are declared to be categories."""
-
-    dialect: Dialect
-    layout: Layout
-    nominal: list[int]
-
-
 def is_arff(head: bytes) -> bool:
     """Whether the first line that is not a comment declares a relation."""
     return re.match(rb"(?:\s|%[^\r\n]*+)*+@relation\s", head, re.IGNORECASE) is not None
 
 
-def read_declarations(head: bytes, name: str) -> Declarations:
-    """Read the attributes, and find where the data starts."""
+def read_declarations(head: bytes, name: str) -> tuple[Dialect, Layout, list[int]]:
+    """Find how to read the data, where it starts, and which columns are declared categories."""
     marker = re.search(rb"[\r\n][ \t]*@data[ \t]*(?:\r\n|\r|\n|$)", head, re.IGNORECASE)
     top = head[: marker.end()] if marker else b""
     attributes = _ATTRIBUTE.findall(top.decode().replace("\r", "\n"))
@@ -40,7 +31,7 @@ def read_declarations(head: bytes, name: str) -> Declarations:
     names = [re.sub(r"\\(.)", r"\1", "".join(spellings)) for *spellings, _ in attributes]
     quote = re.search(rb"""['"]""", data)
     separator = "\t" if b"\t" in data and b"," not in data else ","
-    return Declarations(
+    return (
         Dialect(separator, quote[0].decode() if quote else "'", has_escapes=True),
         Layout(Record(1, names), count_lines(top) + 1, len(names), len(names)),
         [at for at, (*_, kind) in enumerate(attributes) if kind == "{"],

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -106,13 +105,11 @@ def _find_classes(sources: Sources) -> tuple[dict[Hashable, Source], str]:
             f"{title} holds the parts of one table, not a file for each class. "
             "Join them into one file, or write the parts as Parquet."
         )
-    for name, count in Counter(names).items():
-        if count > 1:
-            clashing = [
-                file.path for file, other in zip(files, names, strict=True) if other == name
-            ]
+    seen: dict[Hashable, Source] = {}
+    for name, file in zip(names, files, strict=True):
+        if seen.setdefault(name, file) is not file:
             raise KnnframeError(
-                f"{clashing[0]} and {clashing[1]} would both be the class {quoted(name)}. "
+                f"{seen[name].path} and {file.path} would both be the class {quoted(name)}. "
                 "Rename one; or, to classify one by the other, give that one to --query."
             )
     if len({file.name for file in files}) < len(files):
@@ -126,11 +123,7 @@ def _find_classes(sources: Sources) -> tuple[dict[Hashable, Source], str]:
 
 def _unfolded(path: PathLike) -> Sequence[PathLike]:
     with reading(str(path)):
-        return (
-            [path]
-            if is_table(path)
-            else [file for file in entries(expanded(path)) if is_table(file)]
-        )
+        return [path] if is_table(path) else list(filter(is_table, entries(expanded(path))))
 
 
 def stem(name: str) -> str:
@@ -145,9 +138,8 @@ def _check_unlabelled(files: list[_ClassFile], classes: list[Hashable], label: H
     for file, own_class in zip(files, classes, strict=True):
         for name, column in file.frame.items():
             named = folded(name) == folded(label) or names_a_label(name)
-            is_own_class = isinstance(first := column.iloc[0], str) and folded(first) == folded(
-                own_class
-            )
+            first = column.iloc[0]
+            is_own_class = isinstance(first, str) and folded(first) == folded(own_class)
             if named or ((are_splits or is_own_class) and _looks_like_classes(column)):
                 raise KnnframeError(
                     f"{file.name} seems to have a label column of its own, {quoted(name)}, but "
@@ -196,20 +188,14 @@ def _aligned(files: list[_ClassFile]) -> list[pd.DataFrame]:
     model = next((file for file in files if file.is_named), files[0])
     frames = [_with_columns_of(model, file) for file in files]
     for name in model.frame.columns:
-        filled = [frame[name] for frame in frames if frame[name].count()]
-        words = [column for column in filled if not is_numeric_dtype(column)]
-        if words and (len(words) < len(frames)):
-            _unify(frames, name, words)
+        columns = (frame[name] for frame in frames)
+        words = [column for column in columns if not is_numeric_dtype(column) and column.count()]
+        # A column that is text in some files is so in all, as it would be in one table.
+        if words and all(infer_dtype(column) == "string" for column in words):
+            for frame in frames:
+                if is_numeric_dtype(frame[name]):
+                    frame[name] = pa.array(frame[name]).cast(pa.string()).to_pandas().array
     return frames
-
-
-def _unify(frames: list[pd.DataFrame], name: Hashable, words: list[pd.Series]) -> None:
-    """Make a column text in every file if it is so in some, as it would be in one table."""
-    if any(infer_dtype(column) != "string" for column in words):
-        return
-    for frame in frames:
-        if is_numeric_dtype(column := frame[name]):
-            frame[name] = pa.array(column).cast(pa.string()).to_pandas().array
 
 
 def _with_columns_of(model: _ClassFile, file: _ClassFile) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Parquet and Feather files, and folders of Parquet parts. Their columns keep their types."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,12 +9,11 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from knnframe.errors import KnnframeError, counted, listed
 from knnframe.loaders.columns import Rule, read_column, without_codes
 from knnframe.loaders.folders import parts
-from knnframe.loaders.frames import check_distinct, each, exact
+from knnframe.loaders.frames import check_distinct, each, exact, magnitude
 from knnframe.loaders.limits import check_room, check_width
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.numbers import (
@@ -73,10 +72,14 @@ class Columnar:
 
     def batches(self, cells: int, most_rows: int) -> Iterator[pd.DataFrame]:
         """Read about `cells` cells at a time, gathering small parts."""
+
+        def rows_of(width: int) -> int:
+            return max(1, min(most_rows, cells // max(width, 1)))
+
         pending: list[pa.Table] = []
         start = count = 0
-        for table in self._pieces(cells, most_rows):
-            if pending and count + len(table) > min(most_rows, cells // table.num_columns):
+        for table in self._pieces(rows_of):
+            if pending and count + len(table) > rows_of(table.num_columns):
                 yield self._frame(self._joined(pending), start)
                 pending, start, count = [], start + count, 0
             pending.append(table)
@@ -84,16 +87,15 @@ class Columnar:
         if count:
             yield self._frame(self._joined(pending), start)
 
-    def _pieces(self, cells: int, most_rows: int) -> Iterator[pa.Table]:
+    def _pieces(self, rows_of: Callable[[int], int]) -> Iterator[pa.Table]:
         if self.is_feather:
             table = self._feather()
-            rows = max(1, min(most_rows, cells // max(table.num_columns, 1)))
+            rows = rows_of(table.num_columns)
             yield from (table.slice(start, rows) for start in range(0, len(table), rows))
             return
         for at, part in enumerate(self._parts()):
-            rows = max(1, min(most_rows, cells // max(part.metadata.num_columns, 1)))
             with self._reading(self.files[at]):
-                for batch in part.iter_batches(rows):
+                for batch in part.iter_batches(rows_of(part.metadata.num_columns)):
                     yield self._with_keys(pa.Table.from_batches([batch]), at)
 
     def _feather(self) -> pa.Table:
@@ -171,10 +173,8 @@ class Columnar:
         frame = table.to_pandas(date_as_object=False)
         self._restore_exact(frame, table.drop_columns(stored))
         if not stored:
-            frame.index = self._range(
-                [index for index in indexes if isinstance(index, dict)], start, len(frame)
-            )
-        frame.columns = pd.Index([_tidy_name(name) for name in frame.columns])
+            frame.index = self._range(indexes, start, len(frame))
+        frame.columns = pd.Index([tidy(name) if isinstance(name, str) else name for name in frame])
         return frame
 
     def _restore_exact(self, frame: pd.DataFrame, table: pa.Table) -> None:
@@ -213,24 +213,17 @@ class Columnar:
             return tidied(column, rule.missing)
         if pa.types.is_decimal(column.type):
             # Going through text gives the nearest float, as a CSV file of the same table would.
-            whole = column.type.scale == 0 and _fits_int64(column)
+            whole = column.type.scale == 0 and magnitude(column) < 2**63
             column = (
                 column.cast(pa.int64()) if whole else column.cast(pa.string()).cast(pa.float64())
             )
         return without_codes(column, rule)
 
-    def _range(self, stored: list[dict], start: int, count: int) -> pd.RangeIndex:
+    def _range(self, indexes: list[dict | str], start: int, count: int) -> pd.RangeIndex:
         """Continue the stored range of a single file, or count from 0."""
-        index = stored[0] if stored and not self.is_folder else {"start": 0, "step": 1}
+        ranges = (index for index in indexes if isinstance(index, dict) and not self.is_folder)
+        index = next(ranges, {"start": 0, "step": 1})
         first = index["start"] + start * index["step"]
         return pd.RangeIndex(
             first, first + count * index["step"], index["step"], name=index.get("name")
         )
-
-
-def _fits_int64(column: pa.ChunkedArray) -> bool:
-    return all(abs(value or 0) < 2**63 for value in pc.min_max(column).as_py().values())
-
-
-def _tidy_name(name: Hashable) -> Hashable:
-    return tidy(name) if isinstance(name, str) else name

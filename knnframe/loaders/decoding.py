@@ -28,9 +28,8 @@ class Text:
 
     def describe(self) -> str | None:
         """Name the encoding, unless it is plain UTF-8."""
-        return (
-            None if self.encoding in (None, "utf_8") else _NAMES.get(self.encoding, self.encoding)
-        )
+        name = self.encoding
+        return None if name in (None, "utf_8") else _NAMES.get(name, name)
 
     def whole(self, growth: float) -> pa.Buffer:
         """Read all of the text, if there is room for `growth` times as much.

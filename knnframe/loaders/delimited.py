@@ -18,13 +18,14 @@ from knnframe.loaders.arff import is_arff, read_declarations
 from knnframe.loaders.decoding import Text, count_lines
 from knnframe.loaders.dialect import choose_dialect
 from knnframe.loaders.grid import Grid, as_table, blank_rows, positions
+from knnframe.loaders.header import Hints
 from knnframe.loaders.layout import ORNAMENT, Record
 from knnframe.loaders.limits import LONGEST_CELL
 from knnframe.loaders.options import Options
 from knnframe.loaders.shortcut import Shortcut
 from knnframe.loaders.source import Source, not_a_table
 from knnframe.loaders.spelling import PADDING, is_word
-from knnframe.loaders.survey import Hints, find_layout
+from knnframe.loaders.survey import find_layout
 from knnframe.loaders.text import all_match, bytes_of, is_text, matches, text_chunks
 
 _HEAD_BYTES = 2**16
@@ -116,9 +117,8 @@ class Delimited(Grid):
 
     def _regular(self, block: bytes | pa.Buffer, line: int, shortcut: Shortcut) -> pa.Table | None:
         """Parse with Arrow, or give None where the `csv` module would find other cells."""
-        if not self.dialect.separator.isascii() or self.dialect.separator == "  ":
-            return None
-        if self.dialect.is_wrapped:
+        separator = self.dialect.separator
+        if not separator.isascii() or separator == "  " or self.dialect.is_wrapped:
             return None
         data = pa.py_buffer(block).slice(_line_start(block, self.layout.start - line))
         with suppress(pa.ArrowInvalid):

@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from knnframe.errors import KnnframeError
+from knnframe.loaders.header import usual_width
 from knnframe.loaders.layout import Record
 from knnframe.loaders.limits import LONGEST_CELL
 from knnframe.loaders.spelling import PADDING, is_number
-from knnframe.loaders.survey import first_records, usual_width
+from knnframe.loaders.survey import first_records
 
 #: In order of preference, since a comma is more often inside a cell than the others are.
 _SEPARATORS = {

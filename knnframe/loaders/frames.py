@@ -36,6 +36,11 @@ def each(work: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> 
         return [job.result() for job in jobs]
 
 
+def magnitude(column: Column) -> float:
+    """The largest absolute value of a column of numbers; 0 if it has none."""
+    return max(abs(value or 0) for value in pc.min_max(column).as_py().values())
+
+
 def exact(column: Column | np.ndarray, is_label: bool) -> pd.api.extensions.ExtensionArray | None:
     """Convert a column that Arrow's own conversion would blur, or return None for any other."""
     if isinstance(column, np.ndarray):
@@ -43,8 +48,7 @@ def exact(column: Column | np.ndarray, is_label: bool) -> pd.api.extensions.Exte
     if not column.null_count:
         return None
     if pa.types.is_integer(column.type):
-        extremes = pc.min_max(column).as_py().values()
-        if not is_label and all(abs(value or 0) <= 2**53 for value in extremes):
+        if not is_label and magnitude(column) <= 2**53:
             return None
         column = column if column.type in _NULLABLE else column.cast(pa.int64())
     return column.to_pandas(types_mapper=_NULLABLE.get).array if column.type in _NULLABLE else None

@@ -89,9 +89,8 @@ def read_numbers(cells: Column, mark: str | None, commas_group: bool = False) ->
 
 def _cast(cells: Column) -> Column:
     """Cast plain numbers. Whole ones that are too long for int64 keep their digits as text."""
-    if not (all_match(cells[:8], WHOLE_NUMBER) and all_match(cells, WHOLE_NUMBER)):
-        return cells.cast(pa.float64())
-    if cells.null_count == len(cells):
+    are_whole = all_match(cells[:8], WHOLE_NUMBER) and all_match(cells, WHOLE_NUMBER)
+    if not are_whole or cells.null_count == len(cells):
         return cells.cast(pa.float64())
     try:
         return pc.ascii_ltrim(cells, "+").cast(pa.int64())

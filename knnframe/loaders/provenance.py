@@ -12,13 +12,13 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError
 from knnframe.loaders.grid import Grid
+from knnframe.loaders.header import Hints
 from knnframe.loaders.layout import Record
 from knnframe.loaders.numbers import LACKS_UNIT
 from knnframe.loaders.options import Options
 from knnframe.loaders.reader import open_grid
 from knnframe.loaders.source import Source
 from knnframe.loaders.spelling import MISSING, spelled, tidy
-from knnframe.loaders.survey import Hints
 
 _KEY = "knnframe"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -12,12 +12,12 @@ from knnframe.errors import KnnframeError, counted, listed
 from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import Role
 from knnframe.loaders.frames import chosen, no_rows
+from knnframe.loaders.header import Hints
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import has_header, recall, remember
 from knnframe.loaders.reader import Reader, open_grid
 from knnframe.loaders.source import PathLike, Source, expanded, reading
 from knnframe.loaders.spelling import folded
-from knnframe.loaders.survey import Hints
 from knnframe.loaders.tables import find_table, is_columnar, selected, stamped
 
 BATCH_ROWS = 250_000
@@ -109,13 +109,11 @@ class _Training:
 
 def _grid_batches(source: Source, options: Options, training: _Training) -> Iterator[pd.DataFrame]:
     known = [*training.frame.columns, *(options.columns or ())]
-    grid = open_grid(
-        source, options, Hints(options.header, known, training.features, keeps_blanks=True)
-    )
-    reader = Reader(grid, options)
+    hints = Hints(options.header, known, training.features, keeps_blanks=True)
+    reader = Reader(open_grid(source, options, hints), options)
     names = _names(reader, options, training)
     reader.plan(names, {at: training.role(name) for at, name in names.items()})
-    rows = min(BATCH_ROWS, BATCH_CELLS // grid.layout.width)
+    rows = min(BATCH_ROWS, BATCH_CELLS // reader.grid.layout.width)
     start = 0
     for batch in reader.batches(rows, bool(recall(training.frame, "na_is_missing"))):
         batch.index = pd.RangeIndex(start, start + len(batch))

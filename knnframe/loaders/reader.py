@@ -14,12 +14,12 @@ from knnframe.loaders.delimited import Delimited
 from knnframe.loaders.frames import as_frame, check_distinct, each
 from knnframe.loaders.grid import Grid, without_blank_end
 from knnframe.loaders.head import Head
+from knnframe.loaders.header import Hints
 from knnframe.loaders.numbers import TwoWayNumberError, looks_numeric, say_unit, two_way
 from knnframe.loaders.options import Options
 from knnframe.loaders.shortcut import Shortcut, find_shortcut
 from knnframe.loaders.source import Source
 from knnframe.loaders.spelling import TWO_WAY, tidy
-from knnframe.loaders.survey import Hints
 from knnframe.loaders.text import Column, tidied
 
 _MOST_BATCH_BYTES = 2**24
@@ -148,19 +148,14 @@ class Reader:
         if not self.comments_are_checked:
             self.comments_are_checked = check_comments(table.column(0), self.grid)
         rules = self.rules | self._late_columns(table, learn)
-        typed = dict(
-            zip(
-                rules,
-                each(lambda at: self._read(table, at, rules[at]), rules, len(table)),
-                strict=True,
-            )
-        )
-        self.na_is_missing |= learn and any(column.has_na for column in typed.values())
+        read = each(lambda at: self._read(table, at, rules[at]), rules, len(table))
+        typed = dict(zip(rules, read, strict=True))
+        self.na_is_missing |= learn and any(column.has_na for column in read)
         columns = each(lambda at: self._finish(at, typed[at], rules[at]), rules, len(table))
         names = [rule.name for rule in rules.values()]
-        for name, column in zip(names, typed.values(), strict=True):
+        for name, column in zip(names, read, strict=True):
             say_unit(column.unit, name, self.grid.source.name)
-        return as_frame(columns, names, [column.is_label for column in typed.values()])
+        return as_frame(columns, names, [column.is_label for column in read])
 
     def _late_columns(self, table: pa.Table, keep: bool) -> dict[int, Rule]:
         """Keep a nameless column whose first cells come after the head."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnframe.loaders.columns import Rule
+from knnframe.loaders.frames import magnitude
 from knnframe.loaders.head import Head
 from knnframe.loaders.markers import MISSING_NUMBER, names_a_label
 from knnframe.loaders.spelling import PLAIN_NUMBER
@@ -56,10 +57,9 @@ class Shortcut:
             column = table.column(at)
             if column.type not in (pa.int64(), pa.float64(), pa.string()):
                 return False
-            if at in self.whole and column.type == pa.float64():
-                largest = pc.max(pc.abs(column)).as_py() or 0
-                if at in self.labels or largest >= 2**53:
-                    return False
+            is_blurred = at in self.whole and column.type == pa.float64()
+            if is_blurred and (at in self.labels or magnitude(column) >= 2**53):
+                return False
         return True
 
 

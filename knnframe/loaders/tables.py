@@ -11,11 +11,11 @@ from knnframe.loaders.columns import Role
 from knnframe.loaders.folders import is_table
 from knnframe.loaders.frames import chosen, find_name, no_rows
 from knnframe.loaders.grid import Grid
+from knnframe.loaders.header import Hints
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import recipe, remember
 from knnframe.loaders.reader import Reader, open_grid
 from knnframe.loaders.source import PathLike, Source, find, reading
-from knnframe.loaders.survey import Hints
 
 
 def load(
@@ -53,13 +53,9 @@ def find_table(path: PathLike) -> Source:
     source = find(path)
     with reading(source.name):
         if not is_table(source.path):
+            other = "" if speaks_in_flags.get() else ", or read a class from each with load_classes"
             raise KnnframeError(
-                f"{path} is a folder, and not one of Parquet parts. Name a file in it"
-                + (
-                    "."
-                    if speaks_in_flags.get()
-                    else ", or read a class from each with load_classes."
-                )
+                f"{path} is a folder, and not one of Parquet parts. Name a file in it{other}."
             )
     return source
 

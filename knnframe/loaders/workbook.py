@@ -14,12 +14,14 @@ from python_calamine import (
 )
 
 from knnframe.errors import KnnframeError, listed, notify, option, quoted
+from knnframe.loaders.frames import find_name
 from knnframe.loaders.grid import Grid, as_table
+from knnframe.loaders.header import Hints
 from knnframe.loaders.layout import Record
 from knnframe.loaders.options import Options
 from knnframe.loaders.source import Source, empty
 from knnframe.loaders.spelling import decimal_mark, is_number, tidy
-from knnframe.loaders.survey import Hints, find_layout
+from knnframe.loaders.survey import find_layout
 
 _EVIDENCE_ROWS = 100
 
@@ -91,9 +93,8 @@ def _values(book: CalamineWorkbook, name: str) -> list[list[Any]]:
 
 def _named(book: CalamineWorkbook, wanted: str | int, source: str) -> str:
     names = book.sheet_names
-    for name in names if isinstance(wanted, str) else ():
-        if tidy(name).casefold() == tidy(str(wanted)).casefold():
-            return name
+    if isinstance(wanted, str) and (at := find_name(wanted, dict(enumerate(names)))) is not None:
+        return names[at]
     if str(wanted).isdecimal() and int(wanted) < len(names):
         return names[int(wanted)]
     raise KnnframeError(f"{source} has no sheet {quoted(wanted)}. Its sheets are {listed(names)}.")
@@ -143,8 +144,5 @@ def _as_text(value: Any, mark: str) -> str:
         return "" if value.value == "#N/A" else value.value
     if type(value) is not float:
         return str(value)
-    return (
-        str(int(value))
-        if value.is_integer() and abs(value) < 2**63
-        else repr(value).replace(".", mark)
-    )
+    is_whole = value.is_integer() and abs(value) < 2**63
+    return str(int(value)) if is_whole else repr(value).replace(".", mark)

@@ -135,3 +135,9 @@ def test_late_blank_rows_go_and_rows_of_missing_numbers_stay(write, small_head):
 def test_an_unknown_label_is_refused(write):
     with pytest.raises(KnnframeError, match=r'no column "knid" in t\.csv. Did you mean "kind"'):
         load(write("a,kind\n1,x\n"), label="knid")
+
+
+@pytest.mark.parametrize(("late", "expected"), [("01", ["1", "01"]), ("10", [1, 10])])
+def test_a_late_leading_zero_counts_among_many_columns_of_codes(write, small_head, late, expected):
+    frame = load(write("a,b,c,d,e,f\n" + "1,1,1,1,1,1\n" * 300 + f"1,1,{late},1,1,1\n"))
+    assert cells(frame)["c"][-2:] == expected

@@ -88,6 +88,14 @@ def test_a_row_of_totals_is_no_query(write, batch_rows, count):
     assert joined(parts) == {"zone": ["n"] * count, "size": [2] * count}
 
 
+def test_feather_comes_in_batches(tmp_path, batch_rows):
+    pd.DataFrame({"size": range(25), "zone": "n"}).to_feather(path := tmp_path / "q.feather")
+    batch_rows(10)
+    parts = batches(path)
+    assert [part.index[0] for part in parts] == [0, 10, 20]
+    assert joined(parts)["size"] == list(range(25))
+
+
 def test_parquet_comes_in_batches_on_one_index(tmp_path, batch_rows):
     frame = pd.DataFrame({"SIZE": range(25), "zone": "n"}, index=pd.RangeIndex(100, 125))
     frame.to_parquet(path := tmp_path / "q.parquet", row_group_size=4)
