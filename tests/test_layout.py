@@ -62,6 +62,7 @@ def test_the_search_and_the_loaders_know_nothing_of_each_other(imports):
     ("library", "homes"),
     [
         ("numba", {"search"}),
+        ("llvmlite", {"search"}),
         ("sklearn", {"sklearn"}),
         ("dask", {"dask"}),
         ("distributed", {"dask"}),

@@ -11,7 +11,7 @@ order of operations, so that all engines return the same bits.
     choice.py         which engine a job gets
     cache.py          where compiled kernels are kept
     workers.py        threads
-    plain.py          the NumPy engines, for jobs too small to pay for importing numba
+    plain.py          the NumPy engines, for jobs too small to pay for loading kernels
     compiled/         the numba engine: a kd-tree whose leaves are scanned by SIMD tiles
 """
 

@@ -10,9 +10,9 @@ from knnframe.search.neighborhoods import Neighborhoods
 from knnframe.search.plain import Dense, Filtered
 from knnframe.search.workers import ForkSafeLock
 
-#: NumPy does this much work before numba is loaded, or before it compiles.
-LOADING, COMPILING = 0.35, 5.0
-#: Jobs cheaper than this count only towards their own index.
+#: NumPy does this much work before the kernels are loaded, or before they are compiled.
+LOADING, COMPILING = 0.03, 5.0
+#: Jobs cheaper than this never add up to a compilation, unless they share an index.
 SMALL = 0.05
 
 _lock = ForkSafeLock()
@@ -35,9 +35,9 @@ class Engine(Protocol):
 class Engines:
     """The engines of one index. Each is built once doing without it has cost as much."""
 
-    #: For the whole process: whether the kernels are loaded, and NumPy's work on larger jobs.
+    #: For the whole process: whether the kernels are loaded, and NumPy's work so far.
     loaded = False
-    spent_by_all = 0.0
+    spent_by_all = spent_by_large = 0.0
 
     def __init__(self, rows: np.ndarray, distance: Distance, tags: np.ndarray) -> None:
         self._rows, self._distance, self._tags = rows, distance, tags
@@ -83,9 +83,10 @@ class Engines:
 
     def _may_compile(self, cost: float) -> bool:
         if not Engines.loaded:
-            Engines.spent_by_all += cost if cost > SMALL else 0
-            spent = max(Engines.spent_by_all, self._spent + cost)
-            if spent > COMPILING or (spent > LOADING and cache.is_warm()):
+            Engines.spent_by_all += cost
+            Engines.spent_by_large += cost if cost > SMALL else 0
+            is_overdue = max(Engines.spent_by_large, self._spent + cost) > COMPILING
+            if is_overdue or (Engines.spent_by_all > LOADING and cache.is_warm()):
                 load_kernels()
         return Engines.loaded
 
@@ -99,7 +100,7 @@ class Engines:
 
 
 def load_kernels() -> None:
-    """Import numba and load or compile the kernels, which later searches then use."""
+    """Load or compile the kernels, which later searches then use."""
     with _lock.held:
         from knnframe.search.compiled.engine import load
 

@@ -8,13 +8,14 @@ import pytest
 from tests.search.processes import python
 
 PROGRAM = """
+import sys
 from knnframe.search.compiled import jit
 
 @jit.kernel
 def double(x):
-    return 2 * x
+    return x, 2 * x
 
-print(double(21), "loaded" if double.stats.cache_hits else "compiled")
+print(double(21)[1], "compiled" if "numba" in sys.modules else "loaded")
 """
 NOTICE = "knnframe: compiling the search engine"
 

@@ -33,7 +33,7 @@ def kernels():
     load_kernels()
     yield
     # Another variety of argument would compile again, in the middle of someone's job.
-    assert [len(kernel.signatures) for kernel in (walk, _finish, _fill, _link)] == [1] * 4
+    assert [len(kernel.varieties) for kernel in (walk, _finish, _fill, _link)] == [1] * 4
 
 
 def engines(rows, tags, distance, k):

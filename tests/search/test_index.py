@@ -36,7 +36,7 @@ print("numba" in sys.modules)
 LOADING = """
 import sys, knnframe.search
 knnframe.search.load_kernels()
-print("numba.np.arrayobj" in sys.modules)
+print("numba" in sys.modules)
 """
 
 
@@ -52,11 +52,11 @@ def fresh(index):
     return pickle.loads(pickle.dumps(index))
 
 
-def test_small_jobs_never_import_numba(job):
-    assert python("-c", SMALL_JOBS).stdout == "False\n"
+def test_small_jobs_never_compile(tmp_path):
+    assert python("-c", SMALL_JOBS, NUMBA_CACHE_DIR=tmp_path).stdout == "False\n"
 
 
-def test_a_later_process_loads_the_kernels_without_the_compiler(job):
+def test_a_later_process_loads_the_kernels_without_numba(job):
     done = python("-c", LOADING)
     assert (done.stdout, done.stderr) == ("False\n", "")
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from knnframe.search.compiled.jit import frozen, inlined, kernel
+from knnframe.search.compiled.jit import inlined, kernel, plain
 
 #: The columns of a table of chains: a row's next copy or -1, the number of rows from it to the
 #: end of its chain, and the last of them. An empty table means that every row stands alone.
@@ -19,7 +19,7 @@ def collapse(points: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarr
     # If each row has c copies, such a sample holds about 8 * (c - 1) identical pairs.
     size = min(4 * math.isqrt(n), n)
     sample = np.random.default_rng(0).choice(n, size, replace=False)
-    if len(_chain(frozen(points[sample]), tags[sample])[0]) > size - 16:
+    if len(_chain(plain(points[sample]), tags[sample])[0]) > size - 16:
         return np.arange(n, dtype=np.uint32), np.empty((0, 3), dtype=np.int32)
     return _chain(points, tags)
 
@@ -27,7 +27,7 @@ def collapse(points: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _chain(points: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     slots = np.full(1 << (len(points) * 3 // 2).bit_length(), -1, dtype=np.int32)
     chains = np.empty((len(points), 3), dtype=np.int32)
-    _link(points.view(np.uint64), frozen(tags, np.int32), slots, chains)
+    _link(points.view(np.uint64), plain(tags, np.int32), slots, chains)
     return np.sort(slots[slots >= 0]).view(np.uint32), chains
 
 

@@ -35,7 +35,7 @@ class CompiledDense(Dense):
 
     def _table(self, queries: np.ndarray) -> np.ndarray:
         table = np.empty((len(queries), len(self.space.points)))
-        measure_all(self.ruler, jit.frozen(queries), table)
+        measure_all(self.ruler, jit.plain(queries), table)
         return table
 
 
@@ -57,7 +57,7 @@ class Tiled:
         d = points.shape[1]
         kinds = self.kinds(space) if kind is None else [kind]
         encoding = new_encoding(space, self.ruler.norm)
-        bare = plant(points, jit.frozen(tags, np.int32), encoding, 256 if d <= 8 else 512, threads)
+        bare = plant(points, jit.plain(tags, np.int32), encoding, 256 if d <= 8 else 512, threads)
         for kind, finer in zip_longest(kinds, kinds[1:]):
             self.encoding = encoding._replace(kind=kind, words=count_words(d, kind))
             self.tree = pack(points, bare, self.encoding, threads)
@@ -85,7 +85,7 @@ class Tiled:
 
     def effort(self, queries: np.ndarray, k: int) -> Effort:
         """Count the work that a search takes."""
-        found = self._search(jit.frozen(queries), k, None, UNORDERED)
+        found = self._search(jit.plain(queries), k, None, UNORDERED)
         if found is not None:
             return found[1]
         halves = (self.effort(half, k) for half in np.array_split(queries, 2))
@@ -115,7 +115,7 @@ class Tiled:
         self, queries: np.ndarray, k: int, leave_out: np.ndarray | None, detail: int
     ) -> Neighborhoods | None:
         """Search for one batch of points, or give None if it has too many ties to take at once."""
-        found = self._search(jit.frozen(queries), k, leave_out, detail)
+        found = self._search(jit.plain(queries), k, leave_out, detail)
         return found and found[0]
 
     def _search(

@@ -1,54 +1,119 @@
-"""The compile policy.
+"""Kernels: functions that numba compiles once, and that later processes run without numba.
 
-Kernels release the GIL and allocate nothing: their callers own all memory, which spares them
-numba's reference counting. Threads are ours, because `parallel=True` does not survive a fork.
+Importing numba takes longer than searching 100,000 rows, so the decorators here only mark a
+function. The first call of a kernel loads its machine code from the cache, or has compiler.py make
+it. Kernels release the GIL and allocate nothing: their callers own all memory. Threads are ours,
+because `parallel=True` does not survive a fork.
 """
 
 import ctypes
 import math
-import pickle
+import struct
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache as once
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
+from llvmlite import binding as llvm
 
 from knnframe.search import cache
 
-_njit: Any = partial(numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+#: Every kernel starts here. It takes a word for each argument, and room for the integers that it
+#: gives back, and returns their number, or -1 if it failed.
+ENTRY = "enter"
+_Results = ctypes.c_int64 * 2
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, _Results)
 
 
-class _KernelCache(NullCache):
-    """Stands in for numba's own cache, which cannot read a read-only folder, trusts damaged files,
-    and imports the whole compiler before it loads anything."""
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A function that kernels may call, with numba's options for it."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    function: Callable[..., Any]
+    options: dict[str, Any] = field(default_factory=dict)
 
-    def _file(self, signature: Any, codegen: Any) -> str:
-        key = repr((signature, codegen.magic_tuple(), numba.__version__))
-        return f"{self._name}-{zlib.crc32(key.encode()):08x}"
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        stored = cache.read(self._file(sig, target_context.codegen()))
-        # These calls are private to numba. If a release changes them, it compiles each time.
-        with suppress(AttributeError, TypeError):
-            if stored is not None:
-                return CompileResult._rebuild(target_context, *pickle.loads(stored))
-        return _announce()
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """A function that emits IR, which kernels may call without its first argument.
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        with suppress(AttributeError, TypeError):
-            # The last part names the helpers' Python modules, which kernels never need.
-            cache.write(self._file(sig, cres.codegen), dumps((*cres._reduce()[:-1], ())))
+    It receives arrays as pointers and all integers as int64. `result` names a numba type.
+    """
+
+    emit: Callable[..., Any]
+    result: str
+
+
+class Kernel:
+    """A function that Python calls, with numbers, C-ordered arrays and named tuples of them."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.varieties: dict[tuple, tuple[Callable[..., int], struct.Struct]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        words: list[Any] = []
+        kinds: list[Any] = []
+        _flatten(arguments, words, kinds)
+        if (variety := tuple(kinds)) not in self.varieties:
+            make = partial(_compile, self.function, arguments)
+            code = _kept(self.function.__name__, variety, make)
+            layout = "".join("d" if isinstance(word, float) else "q" for word in words)
+            self.varieties[variety] = _linked(code), struct.Struct(layout)
+        (enter, packing), results = self.varieties[variety], _Results()
+        if (count := enter(packing.pack(*words), results)) < 0:
+            raise RuntimeError(f"The kernel {self.function.__name__} failed.")
+        return results[:count]
+
+
+def _flatten(values: tuple, words: list[Any], kinds: list[Any]) -> None:
+    """An array's word is the address of its Python object."""
+    for value in values:
+        if isinstance(value, np.ndarray):
+            assert value.flags.c_contiguous
+            words.append(id(value))
+            kinds += value.dtype, value.ndim
+        elif isinstance(value, tuple):
+            _flatten(value, words, kinds)
+        else:
+            words.append(value)
+            kinds.append(isinstance(value, float))
+
+
+def _linked(code: bytes) -> Callable[..., int]:
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    enter: Any = _Entry(engine.get_function_address(ENTRY))
+    enter.owner = engine
+    return enter
+
+
+def _kept(name: str, variety: tuple, make: Callable[[], bytes]) -> bytes:
+    """Give what `make` gave an earlier process on this CPU, or else call it."""
+    file = f"{name}-{zlib.crc32(repr((variety, _host())).encode()):08x}"
+    if (content := cache.read(file)) is None:
+        cache.write(file, content := make())
+    return content
+
+
+@once
+def _host() -> tuple[str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _compile(function: Callable[..., Any], arguments: tuple) -> bytes:
+    _announce()
+    from knnframe.search.compiled.compiler import machine_code
+
+    return machine_code(function, arguments)
 
 
 @once
@@ -56,28 +121,40 @@ def _announce() -> None:
     print("knnframe: compiling the search engine, a one-time step.", file=sys.stderr)
 
 
+def cpu_features() -> set[str]:
+    """Name what numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can narrow."""
+
+    def ask_numba() -> bytes:
+        from numba.core.registry import cpu_target
+
+        return ",".join(cpu_target.target_context.codegen().magic_tuple()).encode()
+
+    return set(_kept("features", (), ask_numba).decode().split(","))
+
+
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, and keep it for later processes."""
-    compiled = _njit(function)
-    compiled._cache = _KernelCache(function.__name__)
-    return compiled
+    """Mark a function that Python calls. It returns nothing, or two integers."""
+    return Kernel(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a part of a kernel."""
-    return _njit(function, forceinline=True, no_cpython_wrapper=True)
+    """Mark a part of a kernel."""
+    return Part(function, {"forceinline": True})
 
 
 def reordered(function: Callable[..., Any]) -> Any:
-    """Compile a part of a kernel whose sums may be taken in any order, and so in vectors."""
-    return _njit(function, fastmath={"reassoc", "nsz", "nnan"}, no_cpython_wrapper=True)
+    """Mark a part of a kernel whose sums may be taken in any order, and so in vectors."""
+    return Part(function, {"fastmath": {"reassoc", "nsz", "nnan"}})
 
 
-def frozen(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    """Give the one variety of array that kernels are compiled for: C order, read-only."""
-    view = np.require(array, dtype, ("C", "A")).view()
-    view.flags.writeable = False
-    return view
+def operation(result: str = "void") -> Callable[[Callable[..., Any]], Any]:
+    """Mark an `Operation`."""
+    return partial(Operation, result=result)
+
+
+def plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """Give the one variety of array that kernels are compiled for."""
+    return np.require(array, dtype, ("C", "A"))
 
 
 def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search import distance
-from knnframe.search.compiled.jit import frozen, inlined, kernel
+from knnframe.search.compiled.jit import inlined, kernel, plain
 from knnframe.search.compiled.simd import SQUARES, exact_key
 from knnframe.search.distance import (
     FARTHEST,
@@ -32,7 +32,7 @@ def new_ruler(space: distance.Space) -> Ruler:
     flat = np.zeros((2, (d // LANES + 1) * LANES))
     flat[:, :d] = space.factors, np.where(space.categorical, 1, np.inf)
     columns = flat.reshape(2, -1, LANES).swapaxes(0, 1).ravel()
-    return Ruler(frozen(space.points), columns, norm_of(space), space.metric == "cosine")
+    return Ruler(plain(space.points), columns, norm_of(space), space.metric == "cosine")
 
 
 def norm_of(space: distance.Space) -> int:

@@ -3,23 +3,21 @@
 Only the vector width depends on the CPU. Arrays are C-contiguous, and offsets count elements.
 """
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
+from knnframe.search.compiled.jit import cpu_features, operation
 from knnframe.search.distance import LANES
 from knnframe.search.sketch import CLIP
 
-#: What numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can narrow.
-FEATURES = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+if TYPE_CHECKING:
+    from knnframe.search.compiled.builder import Builder
+
+FEATURES = cpu_features()
 #: float32 values in a register.
 WIDTH = 16 if "+avx512bw" in FEATURES else 8 if "+avx2" in FEATURES else 4
 
@@ -33,131 +31,7 @@ FLOATS, DOUBLES = ir.VectorType(F32, WIDTH), ir.VectorType(F64, LANES)
 Value = Any
 
 
-class Builder(ir.IRBuilder):
-    """An IR builder with words for vectors."""
-
-    def at(self, pointer: Value, offset: Value | int) -> Value:
-        return self.gep(pointer, [I64(offset) if isinstance(offset, int) else offset])
-
-    def read(self, pointer: Value, offset: Value | int, kind: ir.Type) -> Value:
-        return self.load(self.bitcast(self.at(pointer, offset), kind.as_pointer()), align=1)
-
-    def read_some(self, pointer: Value, offset: Value, mask: Value, others: Value) -> Value:
-        kind = others.type
-        address = self.bitcast(self.at(pointer, offset), kind.as_pointer())
-        name = f"llvm.masked.load.v{kind.count}{kind.element.intrinsic_name}.p0"
-        return self.llvm(name, kind, address, I32(4), mask, others)
-
-    def write(self, value: Value, pointer: Value, offset: Value | int) -> None:
-        self.store(value, self.bitcast(self.at(pointer, offset), value.type.as_pointer()), align=1)
-
-    def splat(self, value: Value, count: int = WIDTH) -> Value:
-        first = self.insert_element(ir.VectorType(value.type, count)(None), value, I32(0))
-        return self.pick(first, [0] * count)
-
-    def pick(self, vector: Value, lanes: Sequence[int], then: Value = None) -> Value:
-        mask = ir.VectorType(I32, len(lanes))(list(lanes))
-        return self.shuffle_vector(vector, then or vector, mask)
-
-    def llvm(self, name: str, result: ir.Type, *arguments: Value) -> Value:
-        kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.call(cgutils.get_or_insert_function(self.module, kind, name), arguments)
-
-    def math(self, name: str, *vectors: Value) -> Value:
-        kind = vectors[0].type
-        return self.llvm(f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}", kind, *vectors)
-
-    def least(self, one: Value, other: Value) -> Value:
-        return self.select(self.fcmp_ordered("<", one, other), one, other)
-
-    def most(self, one: Value, other: Value) -> Value:
-        return self.select(self.fcmp_ordered(">", one, other), one, other)
-
-    def variable(self, value: Value) -> Value:
-        slot = cgutils.alloca_once(self, value.type)
-        self.store(value, slot)
-        return slot
-
-    def update(self, slot: Value, change: Callable[..., Value], *arguments: Any) -> None:
-        self.store(change(self.load(slot), *arguments), slot)
-
-    @contextmanager
-    def loop(self, stop: Value, step: int = 1) -> Iterator[Value]:
-        with cgutils.for_range_slice(self, I64(0), stop, I64(step)) as (index, _):
-            yield index
-
-    def stretches(self, size: Value) -> Iterator[tuple[Value, Callable[[Value], Value]]]:
-        """Emit the caller's loop body for each LANES columns of float64 points, and for the rest.
-
-        Give the first column, and a function that reads a point there and never past its end.
-        """
-        whole = self.and_(size, I64(-LANES))
-        with self.loop(whole, LANES) as j:
-            yield j, lambda point: self.read(point, j, DOUBLES)
-        mask = self.first_lanes(self.sub(size, whole), LANES)
-        with self.if_then(self.icmp_signed("<", whole, size)):
-            yield whole, lambda point: self.read_some(point, whole, mask, DOUBLES(None))
-
-    def first_lanes(self, count: Value, lanes: int) -> Value:
-        numbers = ir.VectorType(I32, lanes)(list(range(lanes)))
-        return self.icmp_signed("<", numbers, self.splat(self.trunc(count, I32), lanes))
-
-    def cases(self, value: Value, options: Sequence[int]) -> Iterator[int]:
-        """Emit the caller's loop body once for each option, as the arms of a switch."""
-        after = self.append_basic_block()
-        switch = self.switch(value, after)
-        for option in options:
-            arm = self.append_basic_block()
-            switch.add_case(value.type(option), arm)
-            self.position_at_end(arm)
-            yield option
-            self.branch(after)
-        self.position_at_end(after)
-
-    def accumulate(self, total: Value, gap: Value, norm: int, fused: bool = True) -> Value:
-        if norm == SQUARES and fused:
-            return self.math("fmuladd", gap, gap, total)
-        if norm == SQUARES:
-            return self.fadd(total, self.fmul(gap, gap))
-        return (self.fadd if norm == SUM else self.most)(total, self.math("fabs", gap))
-
-    def fold(self, vector: Value, norm: int) -> Value:
-        """Combine the lanes, in halves."""
-        while (half := vector.type.count // 2) > 0:
-            halves = self.pick(vector, range(half)), self.pick(vector, range(half, 2 * half))
-            vector = (self.most if norm == LARGEST else self.fadd)(*halves)
-        return self.extract_element(vector, I32(0))
-
-
-def operation(result: Any = types.void) -> Callable[[Callable[..., Value]], Any]:
-    """Make a function that emits IR callable from kernels, without its first argument.
-
-    It receives arrays as pointers and all integers as int64.
-    """
-
-    def decorate(emit: Callable[..., Value]) -> Any:
-        def generate(context: Any, outer: Any, signature: Any, values: Any) -> Value:
-            def lowered(kind: Any, value: Value) -> Value:
-                is_array = isinstance(kind, types.Array)
-                return context.make_array(kind)(context, outer, value).data if is_array else value
-
-            arguments = [*map(lowered, signature.args, values)]
-            builder = Builder(outer.block)
-            answer = emit(builder, *arguments)
-            outer.position_at_end(builder.block)
-            return answer or context.get_dummy_value()
-
-        @wraps(emit)
-        def signature(_: Any, *kinds: Any) -> Any:
-            wide = [types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds]
-            return result(*wide), generate
-
-        return intrinsic(signature)
-
-    return decorate
-
-
-@operation(types.int64)
+@operation("int64")
 def lowest_bit(b: Builder, bits: Value) -> Value:
     """Give the position of the lowest set bit."""
     return b.cttz(bits, ir.IntType(1)(1))
@@ -166,7 +40,7 @@ def lowest_bit(b: Builder, bits: Value) -> Value:
 @operation()
 def prefetch(b: Builder, array: Value, offset: Value) -> None:
     """Start to bring an element into the cache."""
-    address = b.bitcast(b.at(array, offset), cgutils.voidptr_t)
+    address = b.bitcast(b.at(array, offset), ir.IntType(8).as_pointer())
     b.llvm("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 
 
@@ -192,7 +66,7 @@ def insert(b: Builder, ascending: Value, size: Value, value: Value, copies: Valu
             b.write(b.most(shifted, b.least(old, value)), ascending, offset)
 
 
-@operation(types.int64)
+@operation("int64")
 def count_up_to(b: Builder, keys: Value, size: Value, limit: Value) -> Value:
     """Count the float32 keys that are at most `limit`. They are padded to whole vectors."""
     count = b.variable(I64(0))
@@ -203,7 +77,7 @@ def count_up_to(b: Builder, keys: Value, size: Value, limit: Value) -> Value:
     return b.load(count)
 
 
-@operation(types.float32)
+@operation("float32")
 def kth_of_minima(b: Builder, keys: Value, size: Value, k: Value) -> Value:
     """Deal float32 keys into GROUPS, and give the k-th smallest of the groups' minima."""
     far, offsets = FLOATS([math.inf] * WIDTH), range(0, GROUPS, WIDTH)
@@ -212,7 +86,7 @@ def kth_of_minima(b: Builder, keys: Value, size: Value, k: Value) -> Value:
         for offset, slot in zip(offsets, slots, strict=True):
             exists = b.first_lanes(b.sub(b.sub(size, i), I64(offset)), WIDTH)
             b.update(slot, b.least, b.select(exists, b.read(b.at(keys, i), offset, FLOATS), far))
-    stored = cgutils.alloca_once(b, F32, GROUPS)
+    stored = b.room(F32, GROUPS)
     minima, whole = [*map(b.load, slots)], ir.VectorType(I32, WIDTH)
     for offset, vector in zip(offsets, minima, strict=True):
         b.write(vector, stored, offset)
@@ -228,7 +102,7 @@ def kth_of_minima(b: Builder, keys: Value, size: Value, k: Value) -> Value:
     return b.fold(kth, LARGEST)
 
 
-@operation(types.int64)
+@operation("int64")
 def count_before(b: Builder, keys: Value, rows: Value, size: Value, i: Value) -> Value:
     """Count the float64 pairs of key and row that precede the i-th. Keys are padded with inf."""
     lanes = WIDTH // 2
@@ -276,7 +150,7 @@ def enclose(b: Builder, box: Value, drawn: Value, size: Value, padded: Value) ->
             b.write(b.least(b.read(box, offset, vector), bound), box, offset)
 
 
-@operation(types.float32)
+@operation("float32")
 def box_key(b: Builder, norm: Value, box: Value, query: Value, caps: Value, size: Value) -> Value:
     """Give the distance from a sketch to a box, squared under SQUARES."""
     key, total = b.variable(F32(0)), b.variable(FLOATS(None))
@@ -291,7 +165,7 @@ def box_key(b: Builder, norm: Value, box: Value, query: Value, caps: Value, size
     return b.load(key)
 
 
-@operation(types.float64)
+@operation("float64")
 def exact_key(
     b: Builder, norm: Value, query: Value, point: Value, columns: Value, size: Value, scale: Value
 ) -> Value:

@@ -4,11 +4,13 @@ A leaf is stored as panels of PANEL rows. Within a panel each 32-bit word of the
 encoding.py) lies contiguously, so one load serves WIDTH rows and one broadcast serves a query.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 from llvmlite import ir
-from numba import types
 
+from knnframe.search.compiled.jit import operation
 from knnframe.search.compiled.simd import (
     F32,
     FEATURES,
@@ -18,10 +20,11 @@ from knnframe.search.compiled.simd import (
     NORMS,
     SQUARES,
     WIDTH,
-    Builder,
     Value,
-    operation,
 )
+
+if TYPE_CHECKING:
+    from knnframe.search.compiled.builder import Builder
 
 PANEL = 2 * WIDTH
 #: The most rows in a sweep, and the 64-bit words that hold one query's hits.
@@ -49,7 +52,7 @@ class _Query(NamedTuple):
     hits: Value
 
 
-@operation(types.int64)
+@operation("int64")
 def sweep(
     b: Builder,
     kind: Value,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from knnframe.search.compiled.encoding import Encoding
-from knnframe.search.compiled.jit import frozen, inlined, kernel
+from knnframe.search.compiled.jit import inlined, kernel, plain
 from knnframe.search.sketch import CLIP
 from knnframe.search.workers import run_all, spans
 
@@ -35,7 +35,7 @@ def grow(
     most_levels = 3 * size.bit_length()
     nodes, sums = np.zeros(2 * size, NODE), np.empty((2, points.shape[1]))
     ids = np.arange(size, dtype=np.uint32)
-    count, depth = _grow(frozen(sample), ids, encoding, nodes, sums, most_levels)
+    count, depth = _grow(plain(sample), ids, encoding, nodes, sums, most_levels)
     nodes = nodes.view(np.uint8)[: count * NODE.itemsize].copy().view(NODE)
     leaves = np.flatnonzero(nodes["cut"] == np.inf)
     nodes["rank"][leaves[np.argsort(nodes["start"][leaves])]] = np.arange(len(leaves))
@@ -134,7 +134,7 @@ def sort_by_leaf(
     ends = np.zeros(len(nodes) // 2 + 1, np.int64)
 
     def descend(span: slice) -> None:
-        _descend(nodes, frozen(points_in(span)), ranks[span])
+        _descend(nodes, plain(points_in(span)), ranks[span])
 
     run_all(descend, spans(count, max(2**17 // d, 1024)), threads)
     _counting_sort(ranks, ends, order)
