@@ -10,7 +10,7 @@ from knnframe.search.compiled.duplicates import _link
 from knnframe.search.compiled.engine import CompiledDense, Tiled
 from knnframe.search.compiled.finish import _finish
 from knnframe.search.compiled.packing import _fill
-from knnframe.search.compiled.tiles import HAS_INT8, INT8, INT16
+from knnframe.search.compiled.tiles import HAS_INT8, INT8, INT16, MINIMA
 from knnframe.search.compiled.walk import walk
 from knnframe.search.distance import Space
 from knnframe.search.neighborhoods import COUNTS, ORDERED, TIE, UNORDERED
@@ -25,6 +25,7 @@ from tests.search.oracle import (
 )
 
 INTEGER_TILES = [INT8, INT16] if HAS_INT8 else [INT16]
+TILES_BY_METRIC = [*((kind, "euclidean") for kind in INTEGER_TILES), (MINIMA, "manhattan")]
 seeds = st.integers(0, 2**32)
 
 
@@ -146,10 +147,10 @@ def euclidean(d):
     return Distance("euclidean", np.ones(d), np.zeros(d, bool))
 
 
-@pytest.mark.parametrize("kind", INTEGER_TILES)
-def test_one_outlier_neither_blunts_the_integer_filter_nor_loses_a_neighbour(kind):
-    rows, tags, distance, queries = make_case(3, "round", "euclidean", 4000, 20, 32)
-    rows[17] *= 1e12
+@pytest.mark.parametrize(("kind", "metric"), TILES_BY_METRIC)
+def test_one_outlier_neither_blunts_the_integer_filter_nor_loses_a_neighbour(kind, metric):
+    rows, tags, distance, queries = make_case(3, "round", metric, 4000, 20, 32)
+    rows[0] *= 1e12
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=kind)
     assert_defined_answer(
         engine.search(queries, 5, None, ORDERED), rows, tags, distance, queries, 5
@@ -157,9 +158,26 @@ def test_one_outlier_neither_blunts_the_integer_filter_nor_loses_a_neighbour(kin
     assert engine.effort(queries, 5).measured < 20 * len(queries)
 
 
-@pytest.mark.parametrize("kind", INTEGER_TILES)
-def test_no_candidate_is_dropped_when_the_integer_filter_lets_all_through(kind):
-    rows, tags, distance, queries = make_case(4, "round", "euclidean", 6000, 100, 16)
+def test_rows_that_a_shared_step_clips_are_still_found():
+    rows, tags, distance, queries = make_case(8, "round", "manhattan", 4000, 20, 32)
+    rows[1:40, 3] += 500
+    queries[:, 3] += np.linspace(0, 600, 20)
+    engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=MINIMA)
+    assert engine.encoding.shared_step * 2**15 < 500 * engine.encoding.unit
+    hoods = engine.search(queries, 5, None, ORDERED)
+    assert_defined_answer(hoods, rows, tags, distance, queries, 5)
+
+
+@pytest.mark.skipif(not HAS_INT8, reason="only int8 tiles are sifted")
+def test_sifting_spares_the_measure_nearly_all_stray_candidates():
+    rows, tags, distance, queries = make_case(9, "round", "euclidean", 4000, 20, 300)
+    effort = Tiled(Space(rows, distance), tags, 10, threads=1, kind=INT8).effort(queries, 10)
+    assert effort.sifted > 20 * len(queries) and effort.measured < 11 * len(queries)
+
+
+@pytest.mark.parametrize(("kind", "metric"), TILES_BY_METRIC)
+def test_no_candidate_is_dropped_when_the_integer_filter_lets_all_through(kind, metric):
+    rows, tags, distance, queries = make_case(4, "round", metric, 6000, 100, 16)
     rows[:, 0] += 1e7 * (np.arange(6000) % 3 - 1)
     queries[:, 0] += 1e7
     engine = Tiled(Space(rows, distance), tags, 3, threads=1, kind=kind)

@@ -5,6 +5,7 @@ no other row. Its ERROR is the measured distance from the code to the sketch, pl
 for the tile's float32 arithmetic. By the triangle inequality, the distance that a tile finds
 between two codes is within the sum of their errors of the distance between the sketches.
 Where a few columns dwarf the rest, sketches are first rotated, which allows a finer step.
+MINIMA codes all share one step, so there an outlier is clipped, and has a large error.
 """
 
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.compiled.jit import inlined, reordered
-from knnframe.search.compiled.simd import WIDTH, sketch, turn
-from knnframe.search.compiled.tiles import BIAS, ERROR, INT8, INT16, SQUARE, STEP, TRAILER
+from knnframe.search.compiled.simd import SQUARES, WIDTH, sketch, turn
+from knnframe.search.compiled.tiles import BIAS, ERROR, INT8, INT16, MINIMA, OWN, STEP, TRAILER
 from knnframe.search.distance import Space
 from knnframe.search.sketch import fit_sketch
 
@@ -22,6 +23,9 @@ from knnframe.search.sketch import fit_sketch
 ARITHMETIC = 1.25 * 2.0**-11
 #: No code is longer than this, so no dot product passes 2^31.
 LONGEST = 46_000
+#: Under MINIMA a tile errs by under half this share of the two codes' absolute sums.
+SUMMING = 2.0**-19
+_LARGEST_INT16 = 32767
 
 
 class Encoding(NamedTuple):
@@ -34,6 +38,7 @@ class Encoding(NamedTuple):
     error: float
     norm: int
     turned: int  # the number of columns to rotate
+    shared_step: float
     kind: int
     words: int
 
@@ -42,11 +47,14 @@ def new_encoding(space: Space, norm: int) -> Encoding:
     """Give the float32 encoding."""
     fitted, (n, d) = fit_sketch(space), space.points.shape
     squares = np.square(fitted.draw(space.points[:: n // 64 + 1]), dtype=np.float64)
-    is_spiky = np.mean(squares.max(axis=1) > 16 * squares.mean(axis=1)) > 0.5
+    largest = squares.max(axis=1)
+    is_spiky = norm == SQUARES and np.mean(largest > 16 * squares.mean(axis=1)) > 0.5
+    # This leaves room for rows 16 times as far out as nine in ten are.
+    step = 16 * max(np.sort(largest)[len(largest) * 9 // 10], 1) ** 0.5 / _LARGEST_INT16
     centre, scales, caps = padded = np.zeros((3, d + -d % max(WIDTH, 8)))
     padded[:, :d] = fitted[:3]
-    turned = d if is_spiky else 0
-    return Encoding(centre, scales, caps.astype(np.float32), *fitted[3:], norm, turned, norm, d)
+    turned, caps = d if is_spiky else 0, caps.astype(np.float32)
+    return Encoding(centre, scales, caps, *fitted[3:], norm, turned, step, norm, d)
 
 
 def count_words(d: int, kind: int) -> int:
@@ -66,21 +74,42 @@ def quantize(encoding: Encoding, drawn: np.ndarray, code: np.ndarray) -> None:
     turn(drawn, encoding.turned)
     words, kind = len(code) - TRAILER, encoding.kind
     size = words * (4 if kind == INT8 else 2)
-    largest = square = np.float32(0)
-    for j in range(size):
-        largest = max(largest, abs(drawn[j]))
-        square += drawn[j] * drawn[j]
-    finest = max(np.sqrt(square) / (LONGEST - np.sqrt(size)), 1e-25)
-    step = np.float32(max(largest / (127 if kind == INT8 else 32767), finest))
-    if kind == INT8:
-        total, steps, error = _round(drawn, step, code.view(np.int8), size)
+    if kind == MINIMA:
+        step = np.float32(encoding.shared_step)
+        total, length, error = _round_within(drawn, step, code.view(np.int16), size)
+        code[words + OWN] = np.float64(step) * total
+        code[words + ERROR] = error * (1 + encoding.error) + SUMMING * step * length
     else:
-        total, steps, error = _round(drawn, step, code.view(np.int16), size)
+        largest, square = _sizes(drawn, size)
+        finest = max(np.sqrt(square) / (LONGEST - np.sqrt(size)), 1e-25)
+        step = np.float32(max(largest / (127 if kind == INT8 else _LARGEST_INT16), finest))
+        if kind == INT8:
+            total, steps, error = _round(drawn, step, code.view(np.int8), size)
+        else:
+            total, steps, error = _round(drawn, step, code.view(np.int16), size)
+        code[words + OWN] = np.float64(step) * step * steps
+        code[words + ERROR] = np.sqrt(error) + ARITHMETIC * step * np.sqrt(steps)
     code[words + STEP] = step
-    code[words + SQUARE] = np.float64(step) * step * steps
-    code[words + ERROR] = np.sqrt(error) + ARITHMETIC * step * np.sqrt(steps)
     # The int8 instruction takes the rows unsigned, so they are stored 128 too high.
     code.view(np.int32)[words + BIAS] = -128 * total if kind == INT8 else 0
+
+
+@inlined
+def write_fine(drawn: np.ndarray, fine: np.ndarray) -> None:
+    """Write a sketch as int16 multiples of a step, which is the last word. See sift.py."""
+    size = 2 * (len(fine) - 1)
+    fine[-1] = step = np.float32(max(_sizes(drawn, size)[0] / _LARGEST_INT16, 1e-25))
+    _round(drawn, step, fine.view(np.int16), size)
+
+
+@reordered
+def _sizes(drawn: np.ndarray, size: int) -> tuple:
+    # The bits of floats without their signs have the same order, and their maximum vectorises.
+    bits, largest, square = drawn.view(np.int32), np.int32(0), np.float32(0)
+    for j in range(size):
+        largest = max(largest, np.int32(bits[j] & 0x7FFFFFFF))
+        square += drawn[j] * drawn[j]
+    return np.int32(largest).view(np.float32), square
 
 
 @reordered
@@ -94,3 +123,16 @@ def _round(drawn: np.ndarray, step: float, whole: np.ndarray, size: int) -> tupl
         miss = drawn[j] - rounded * step
         error += miss * miss
     return total, square, error
+
+
+@reordered
+def _round_within(drawn: np.ndarray, step: float, whole: np.ndarray, size: int) -> tuple:
+    """Round and clip, so that no sum of codes passes 2^30."""
+    per_step, most = np.float32(1) / step, np.float32(min(_LARGEST_INT16, 2**30 // size))
+    total, length, error = np.int32(0), np.float32(0), np.float32(0)
+    for j in range(size):
+        rounded = min(max(np.rint(drawn[j] * per_step), -most), most)
+        whole[j] = steps = np.int32(rounded)
+        total, length = np.int32(total + steps), length + abs(rounded)
+        error += abs(drawn[j] - rounded * step)
+    return total, length, error

@@ -12,8 +12,9 @@ from knnframe.search.compiled.encoding import count_words, new_encoding
 from knnframe.search.compiled.finish import Request, finish
 from knnframe.search.compiled.packing import pack, plant
 from knnframe.search.compiled.ruler import measure_all, new_ruler, norm_of
-from knnframe.search.compiled.simd import SQUARES, WIDTH
-from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16
+from knnframe.search.compiled.sift import sift
+from knnframe.search.compiled.simd import SQUARES, SUM, WIDTH
+from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16, MINIMA
 from knnframe.search.compiled.tree import sort_by_leaf
 from knnframe.search.compiled.walk import new_batch, walk
 from knnframe.search.distance import Distance, Space
@@ -23,7 +24,7 @@ from knnframe.search.plain import Dense
 #: Limits on a batch: its queries, the neighbours that it returns, the candidates that it may
 #: hold, and the column comparisons that it may need, which bound the wait after Ctrl-C.
 MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 10**9 * WIDTH
-_FEWEST_FOR_INTEGERS, _PROBES = 12, 16
+_FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
 
 
 class CompiledDense(Dense):
@@ -40,9 +41,10 @@ class CompiledDense(Dense):
 
 
 class Effort(NamedTuple):
-    """The pairs of a query and a row that a search swept with tiles, and measured in float64."""
+    """The pairs of a query and a row that a search swept with tiles, sifted and measured."""
 
     swept: int
+    sifted: int
     measured: int
 
 
@@ -61,7 +63,7 @@ class Tiled:
         for kind, finer in zip_longest(kinds, kinds[1:]):
             self.encoding = encoding._replace(kind=kind, words=count_words(d, kind))
             self.tree = pack(points, bare, self.encoding, threads)
-            if finer is None or self._beats(finer, k):
+            if finer is None or self._passes_trial(finer, k):
                 break
             self.tree = bare
 
@@ -69,19 +71,22 @@ class Tiled:
     def kinds(space: Space, fewest_columns: int = _FEWEST_FOR_INTEGERS) -> list[int]:
         """List the kinds of tile that could serve, coarsest first."""
         floating = norm_of(space) + CAPPED * space.mixed
-        if floating != SQUARES or space.points.shape[1] < fewest_columns:
-            return [floating]
-        return [INT8, INT16, floating] if HAS_INT8 else [INT16, floating]
+        integers = {SQUARES: [*[INT8] * HAS_INT8, INT16], SUM: [MINIMA]}.get(floating, [])
+        return [*integers * (space.points.shape[1] >= fewest_columns), floating]
 
-    def _beats(self, finer: int, k: int) -> bool:
+    def _passes_trial(self, finer: int, k: int) -> bool:
         """Try some rows as queries: do these tiles save more than their stray candidates cost?"""
         n, d = self.space.points.shape
         probes, k = self.space.points[:: -(-n // _PROBES)], min(k + 1, n)
         effort = self.effort(probes, k)
+        if effort.swept > _HARDLY_PRUNED * len(probes) * len(self.tree.order):
+            # Boxes without columns are within every reach, and cost nothing to try.
+            self.tree = self.tree._replace(boxes=jit.aligned(len(self.tree.nodes), 2, 0))
         # In nanoseconds. A float32 word takes two operations.
         words = count_words(d, finer) * (1 + (finer < INT16)) - self.encoding.words
-        saved = effort.swept * words * 0.15 / WIDTH
-        return saved > (effort.measured - len(probes) * k) * (30 + 0.4 * d)
+        saved, wanted = effort.swept * words * 0.15 / WIDTH, len(probes) * k
+        sifting = max(effort.sifted - wanted, 0) * (25 + 0.08 * d)
+        return saved > sifting + (effort.measured - wanted) * (30 + 0.4 * d)
 
     def effort(self, queries: np.ndarray, k: int) -> Effort:
         """Count the work that a search takes."""
@@ -126,17 +131,20 @@ class Tiled:
         while True:
             spare = self._spare
             capacity = m * min(2 * wanted + spare, len(self.tree.order))
-            if capacity > MOST_CANDIDATES and m > 1:
+            # A large table affords a longer log, which lets more queries share each leaf.
+            room = MOST_CANDIDATES * min(1 + self.space.points.size // 2**22, 4)
+            if capacity > room and m > 1:
                 return None
             batch = new_batch(self.tree, self.encoding, m, wanted, capacity)
             logged, swept = walk(self.tree, self.encoding, queries, batch)
             if logged >= 0:
                 self._spare = max(self._spare * 7 // 8, 2 * logged // m - wanted, 8)
+                sifted = 0
+                if self.encoding.kind == INT8:
+                    logged, sifted = sift(self.tree, self.encoding, batch, logged)
                 request = Request(queries, left_out, k, detail)
-                hoods, measured = finish(
-                    self.ruler, self.tree, self.encoding, batch, logged, request
-                )
-                return hoods, Effort(swept, measured)
+                hoods, measured = finish(self.ruler, self.tree, batch.log[:logged], request)
+                return hoods, Effort(swept, sifted, measured)
             self._spare = 4 * (spare + wanted)
 
 
@@ -145,7 +153,7 @@ def load() -> None:
     """Make the kernels ready, by using each of them."""
     rows = np.arange(600.0)[:, None]
     space = Space(rows, Distance("euclidean", np.ones(1), np.zeros(1, dtype=bool)))
-    tiled = Tiled(space, np.zeros(len(rows), dtype=np.int32), 1, threads=1)
+    tiled = Tiled(space, np.zeros(len(rows), dtype=np.int32), 1, 1, Tiled.kinds(space, 0)[0])
     tiled.batches(rows, 1, threads=1)
     for engine in (tiled, CompiledDense(space)):
         engine.search(rows[:1], 1, None, ORDERED)

@@ -5,14 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.compiled.duplicates import copies_from, next_copy
-from knnframe.search.compiled.encoding import Encoding
 from knnframe.search.compiled.jit import aligned, inlined, kernel
 from knnframe.search.compiled.packing import Tree, fetch_row, rows_ahead
 from knnframe.search.compiled.ruler import Ruler, has_no_direction, measure
 from knnframe.search.compiled.simd import WIDTH, count_before, insert, prefetch
-from knnframe.search.compiled.tiles import INT16
 from knnframe.search.compiled.tree import sizes_to_starts
-from knnframe.search.compiled.walk import Batch
 from knnframe.search.neighborhoods import COUNTS, ORDERED, TIE, Neighborhoods
 
 
@@ -28,10 +25,8 @@ class Request(NamedTuple):
 class _Desk(NamedTuple):
     """The memory of `_finish`."""
 
-    ends: np.ndarray  # (m,) where each query's candidates end in the next three
+    ends: np.ndarray  # (m,) where each query's candidates end in `rows`
     rows: np.ndarray
-    lowers: np.ndarray
-    uppers: np.ndarray
     measured: np.ndarray  # rows, for one query
     distances: np.ndarray
     copies: np.ndarray
@@ -40,15 +35,14 @@ class _Desk(NamedTuple):
 
 
 def finish(
-    ruler: Ruler, tree: Tree, encoding: Encoding, batch: Batch, logged: int, request: Request
+    ruler: Ruler, tree: Tree, log: np.ndarray, request: Request
 ) -> tuple[Neighborhoods, int]:
     """Turn a walk's candidates into neighbourhoods. Also count the rows that were measured."""
-    m, k, most = len(request.queries), request.k, min(logged, len(tree.order))
+    m, k, logged = len(request.queries), request.k, len(log)
+    most = min(logged, len(tree.order))
     desk = _Desk(
         np.zeros(m, np.int64),
         np.empty(logged, np.uint32),
-        np.empty(logged, np.float32),
-        np.empty(logged, np.float32),
         np.empty(most, np.int64),
         np.empty(most),
         np.empty(most, np.int64),
@@ -57,7 +51,7 @@ def finish(
     )
     extras = [np.empty(logged, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64)]
     out = Neighborhoods(np.empty((m, k), np.int64), np.zeros((m, k)), np.zeros(m), *extras)
-    spilled, measured = _finish(ruler, tree, encoding, batch, request, desk, out)
+    spilled, measured = _finish(ruler, tree, log, request, desk, out)
     return Neighborhoods(*out[:3], *(extra[:spilled].copy() for extra in extras)), measured
 
 
@@ -65,13 +59,12 @@ def finish(
 def _finish(
     ruler: Ruler,
     tree: Tree,
-    encoding: Encoding,
-    batch: Batch,
+    log: np.ndarray,
     request: Request,
     desk: _Desk,
     out: Neighborhoods,
 ) -> tuple[np.int64, np.int64]:
-    _group(batch.log, tree, desk)
+    _group(log, tree, desk)
     spilled = measured = stop = np.int64(0)
     for q in range(len(request.queries)):
         start, stop = stop, desk.ends[q]
@@ -79,13 +72,8 @@ def _finish(
         fit = not len(tree.chains) and _fit_exactly(candidates, request.left_out[q], rows)
         if fit and request.detail == COUNTS and _one_tag_leads(rows, tree.tags, desk):
             continue
-        count, middle = np.int64(0), stop
-        for _ in range(2):
-            if encoding.kind >= INT16 and not fit:
-                middle = _bring_forward(desk, start, stop, ruler, encoding, batch, q, count, out)
-            if middle > start:
-                count = _measure_rows(ruler, tree.chains, request, q, desk, start, middle, count)
-                out.kth[q], start = _kth(desk, count, request.k), middle
+        count = _measure_rows(ruler, tree.chains, request, q, desk, start, stop)
+        out.kth[q] = _kth(desk, count, request.k)
         if fit:
             for i in range(count):
                 out.distances[q, i] = desk.distances[i]
@@ -110,7 +98,6 @@ def _group(log: np.ndarray, tree: Tree, desk: _Desk) -> None:
         desk.rows[place] = tree.order[entry.position]
         if len(tree.chains):
             prefetch(tree.chains, 3 * np.int64(desk.rows[place]))
-        desk.lowers[place], desk.uppers[place] = entry.lower, entry.upper
 
 
 @inlined
@@ -146,30 +133,6 @@ def _one_tag_leads(rows: np.ndarray, tags: np.ndarray, desk: _Desk) -> bool:
 
 
 @inlined
-def _bring_forward(
-    desk: _Desk,
-    start: int,
-    stop: int,
-    ruler: Ruler,
-    encoding: Encoding,
-    batch: Batch,
-    q: int,
-    count: int,
-    out: Neighborhoods,
-) -> int:
-    """Put first the likeliest candidates or, once they are measured, those still within reach."""
-    bound = np.sqrt(2 * out.kth[q]) if ruler.cosine else out.kth[q]
-    reach = (bound * encoding.unit + batch.slack[q]) * (1 + 3 * encoding.error)
-    bounds, limit = (desk.lowers, reach) if count else (desk.uppers, batch.best[q, batch.k - 1])
-    for i in range(start, stop):
-        here, first = np.uint64(i), np.uint64(start)
-        start += bounds[here] <= limit
-        desk.rows[here], desk.rows[first] = desk.rows[first], desk.rows[here]
-        desk.lowers[here], desk.lowers[first] = desk.lowers[first], desk.lowers[here]
-    return start
-
-
-@inlined
 def _measure_rows(
     ruler: Ruler,
     chains: np.ndarray,
@@ -178,11 +141,10 @@ def _measure_rows(
     desk: _Desk,
     start: int,
     stop: int,
-    count: int,
 ) -> int:
-    """Add some candidates to the `count` measured rows, and give the new count."""
+    """Measure one query's candidates, and count them."""
     query, left_out, ahead = request.queries[q], request.left_out[q], rows_ahead(ruler.points)
-    blank = has_no_direction(ruler, query)
+    blank, count = has_no_direction(ruler, query), 0
     # Where all candidates are sure to be measured, fetching runs on into the next query's.
     runs_on = request.detail != COUNTS and ahead > request.k
     last = len(desk.rows) if runs_on else stop

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.compiled.duplicates import REMAINING, collapse
-from knnframe.search.compiled.encoding import Encoding, draw, quantize
+from knnframe.search.compiled.encoding import Encoding, draw, quantize, write_fine
 from knnframe.search.compiled.jit import aligned, inlined, kernel
 from knnframe.search.compiled.simd import enclose, prefetch
 from knnframe.search.compiled.tiles import INT8, INT16, PANEL, TRAILER
@@ -28,6 +28,7 @@ class Tree(NamedTuple):
     copies: np.ndarray  # how many rows each position stands for; empty if the chains are
     boxes: np.ndarray  # (nodes, 2, padded columns) the sketches' minima and negated maxima
     panels: np.ndarray  # (panels, words, PANEL)
+    fine: np.ndarray  # by position, what `write_fine` gives; empty unless the panels are int8
 
 
 def plant(
@@ -54,7 +55,8 @@ def plant(
     order = rows.take(order) if len(rows) < len(points) else order
     copies = chains[order if len(chains) else order[:0], REMAINING]
     empty = aligned(0, 0, 0)
-    return Tree(nodes, depth, order, tags, int(tags.max()) + 1, chains, copies, empty, empty)
+    n_tags, fine = int(tags.max()) + 1, aligned(0, 0)
+    return Tree(nodes, depth, order, tags, n_tags, chains, copies, empty, empty, fine)
 
 
 def pack(points: np.ndarray, tree: Tree, encoding: Encoding, threads: int) -> Tree:
@@ -65,7 +67,9 @@ def pack(points: np.ndarray, tree: Tree, encoding: Encoding, threads: int) -> Tr
     last = nodes[leaves[-1]]
     n_panels = int(last["panel"] + (last["stop"] - last["start"] + PANEL - 1) // PANEL)
     tree = tree._replace(
-        boxes=aligned(len(nodes), 2, width), panels=aligned(n_panels, encoding.words, PANEL)
+        boxes=aligned(len(nodes), 2, width),
+        panels=aligned(n_panels, encoding.words, PANEL),
+        fine=aligned(len(tree.order) * (encoding.kind == INT8), (points.shape[1] + 3) // 2),
     )
 
     def fill(span: slice) -> None:
@@ -101,6 +105,8 @@ def _fill(
             fetch_row(points, tree.order[min(node.start + i + ahead, len(tree.order) - 1)])
             draw(encoding, points[tree.order[node.start + i]], drawn)
             enclose(box, drawn, d, len(drawn))
+            if len(tree.fine):
+                write_fine(drawn, tree.fine[node.start + i])
             if encoding.kind >= INT16:
                 quantize(encoding, drawn, code)
             panel = panels[node.panel + i // PANEL]
@@ -117,15 +123,15 @@ def rows_ahead(points: np.ndarray) -> int:
 @inlined
 def fetch_row(points: np.ndarray, row: int) -> None:
     """Start to load a row."""
-    d = points.shape[1]
+    d, line = points.shape[1], 64 // points.itemsize
     first = np.int64(row) * d
     # A row's last vector reaches past its end.
     prefetch(points, first)
     prefetch(points, first + ((d - 1) | 7))
-    j = 8
+    j = line
     while j < min(d, _FETCHED):
         prefetch(points, first + j)
-        j += 8
+        j += line
 
 
 @kernel

@@ -33,12 +33,14 @@ SWEEP, HIT_WORDS = 512, 8
 MANY, FEW = 8 if WIDTH == 16 or "+neon" in FEATURES else 5, 2
 
 #: The kinds of tile. Those below INT16 are float32: a norm, plus CAPPED for categorical columns.
-CAPPED, INT16, INT8 = len(NORMS), 2 * len(NORMS), 2 * len(NORMS) + 1
+#: INT16 and INT8 serve SQUARES, and MINIMA serves SUM with int16 codes.
+CAPPED = len(NORMS)
+INT16, MINIMA, INT8 = range(2 * CAPPED, 2 * CAPPED + 3)
 HAS_INT8 = {16: "+avx512vnni", 8: "+avxvnni"}.get(WIDTH) in FEATURES
 
-#: The words that follow an integer code: its step, squared length and error, and where the
-#: integer dot product starts.
-STEP, SQUARE, ERROR, BIAS = range(4)
+#: The words that follow an integer code: its step, its own term in a distance (its squared
+#: length, or under MINIMA its sum), its error, and where the integer dot product starts.
+STEP, OWN, ERROR, BIAS = range(4)
 TRAILER = 4
 
 INTEGERS = ir.VectorType(I32, WIDTH)
@@ -142,7 +144,10 @@ def _difference_tile(
 def _product_tile(
     b: Builder, kind: int, panel: Value, row: Value, words: Value, queries: list[_Query]
 ) -> None:
-    """Keys are squared distances between integer codes, less the query's squared length."""
+    """Keys are distances between integer codes, squared under SQUARES, less the query's own term.
+
+    As (q - x)^2 is q^2 + x^2 - 2qx, so |q - x| is q + x - 2 min(q, x).
+    """
 
     def own(query: _Query, field: int, element: ir.Type = F32) -> Value:
         return b.splat(b.read(b.at(query.code, words), field, element))
@@ -154,27 +159,34 @@ def _product_tile(
             value = b.splat(b.read(query.code, j, I32))
             for column, total in zip(columns, pair, strict=True):
                 b.store(add_products(b, kind, b.load(total), column, value), total)
-    steps, squares, errors = (
-        _word(b, panel, b.add(words, I64(field)), FLOATS) for field in (STEP, SQUARE, ERROR)
+    steps, terms, errors = (
+        _word(b, panel, b.add(words, I64(field)), FLOATS) for field in (STEP, OWN, ERROR)
     )
     steps = [b.fmul(step, b.splat(F32(-2))) for step in steps]
     for query, pair in zip(queries, totals, strict=True):
         keys, within = [], []
-        for total, step, square, error in zip(pair, steps, squares, errors, strict=True):
+        for total, step, term, error in zip(pair, steps, terms, errors, strict=True):
             product = b.fmul(b.sitofp(b.load(total), FLOATS), step)
-            keys.append(b.math("fmuladd", product, own(query, STEP), square))
             reach = b.fadd(b.splat(query.reach), error)
-            spare = b.math("fmuladd", reach, reach, b.fneg(keys[-1]))
-            within.append(b.fcmp_ordered(">=", spare, own(query, SQUARE)))
+            if kind == MINIMA:
+                keys.append(b.fadd(product, term))
+                spare = b.fsub(reach, keys[-1])
+            else:
+                keys.append(b.math("fmuladd", product, own(query, STEP), term))
+                spare = b.math("fmuladd", reach, reach, b.fneg(keys[-1]))
+            within.append(b.fcmp_ordered(">=", spare, own(query, OWN)))
         _report(b, query, row, keys, within)
 
 
 def add_products(b: Builder, kind: int, total: Value, rows: Value, query: Value) -> Value:
     """Add to each lane the dot product of its word's two int16 or four int8 values."""
+    narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
+    if kind == MINIMA:
+        least = b.math("smin", b.bitcast(rows, narrow), b.bitcast(query, narrow))
+        rows, query = b.bitcast(least, INTEGERS), INTEGERS([0x10001] * WIDTH)
     if HAS_INT8:
         name = f"llvm.x86.avx512.{'vpdpbusd' if kind == INT8 else 'vpdpwssd'}.{32 * WIDTH}"
         return b.llvm(name, INTEGERS, total, rows, query)
-    narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
     products = b.mul(*(b.sext(b.bitcast(word, narrow), wide) for word in (rows, query)))
     return b.add(total, b.add(*(b.pick(products, range(odd, 2 * WIDTH, 2)) for odd in (0, 1))))
 

@@ -22,8 +22,8 @@ from knnframe.search.compiled.tiles import (
     HIT_WORDS,
     INT16,
     MANY,
+    OWN,
     PANEL,
-    SQUARE,
     SWEEP,
     TRAILER,
     sweep,
@@ -43,7 +43,8 @@ class Batch(NamedTuple):
     k: int
     drawn: np.ndarray  # (m, padded columns) sketches
     codes: np.ndarray  # (m, words)
-    slack: np.ndarray  # (m,) as in sketch.py, plus the code's error
+    slack: np.ndarray  # (m,) as in sketch.py
+    blur: np.ndarray  # (m,) twice the error of the query's code
     reach: np.ndarray  # (m,) no row beyond it matters
     best: np.ndarray  # (m, padded k) the smallest upper bounds so far, ascending
     lists: np.ndarray  # query numbers: all m, then a stack of the lists that visit each node
@@ -60,6 +61,7 @@ def new_batch(tree: Tree, encoding: Encoding, m: int, k: int, capacity: int) -> 
         aligned(m, len(encoding.caps)),
         np.empty((m, encoding.words), np.float32),
         np.empty(m, np.float32),
+        np.zeros(m, np.float32),
         np.empty(m, np.float32),
         aligned(m, -(-k // WIDTH) * WIDTH),
         np.empty(m * (tree.depth + 2) + 1, np.uint32),
@@ -107,7 +109,7 @@ def walk(tree: Tree, encoding: Encoding, queries: np.ndarray, batch: Batch) -> t
             pending = _push(batch.visits, pending, left, zero, zero, end, end, split, home_end)
         pending = _push(batch.visits, pending, right, split, home_end, start, end, home, split)
         pending = _push(batch.visits, pending, left, home, split, start, end, zero, zero)
-    return _prune(batch, logged), swept
+    return prune(batch, logged), swept
 
 
 @inlined
@@ -133,7 +135,7 @@ def _start(encoding: Encoding, queries: np.ndarray, batch: Batch) -> None:
         if encoding.kind >= INT16:
             quantize(encoding, drawn, code)
             draw(encoding, queries[q], drawn)
-            slack += code[len(code) - TRAILER + ERROR]
+            batch.blur[q] = 2 * code[len(code) - TRAILER + ERROR]
         else:
             for j in range(d):
                 code[j] = drawn[j]
@@ -166,7 +168,7 @@ def _scan_leaf(
         size, first, seeded = min(stop - position, SWEEP), 0, False
         while first < len(ids):
             if logged > full:
-                logged = _prune(batch, logged)
+                logged = prune(batch, logged)
                 if 3 * logged > 2 * full:
                     return -1
             group = ids[first : first + MANY]
@@ -196,11 +198,11 @@ def _seed(encoding: Encoding, batch: Batch, panels: np.ndarray, size: int, ids: 
             error = max(error, panels[i // PANEL, trailer + ERROR, i % PANEL])
     for slot in range(len(ids)):
         q, keys = ids[slot], batch.keys[slot]
-        own = batch.codes[q, trailer + SQUARE] if encoding.kind >= INT16 else np.float32(0)
+        own = batch.codes[q, trailer + OWN] if encoding.kind >= INT16 else np.float32(0)
         few = 3 * batch.k <= 2 * GROUPS
         kth = kth_of_minima(keys, size, batch.k) if few else _bisect(keys, size, batch.k, own)
         key = max(kth + own, np.float32(0))
-        _draw_in(encoding, batch, q, (np.sqrt(key) if encoding.norm == SQUARES else key) + error)
+        draw_in(encoding, batch, q, (np.sqrt(key) if encoding.norm == SQUARES else key) + error)
 
 
 @inlined
@@ -217,9 +219,9 @@ def _bisect(keys: np.ndarray, size: int, k: int, own: Any) -> Any:
 
 
 @inlined
-def _draw_in(encoding: Encoding, batch: Batch, q: int, bound: float) -> None:
+def draw_in(encoding: Encoding, batch: Batch, q: int, bound: float) -> None:
     """Shorten a query's reach, given that k rows are within `bound`."""
-    reach = (bound + 2 * batch.slack[q]) * (1 + 3 * encoding.error)
+    reach = (bound + 2 * batch.slack[q] + batch.blur[q]) * (1 + 3 * encoding.error)
     batch.reach[q] = min(batch.reach[q], reach if bound <= TRUSTED else np.inf)
 
 
@@ -241,19 +243,19 @@ def _log_hits(
         i, bits = np.uint32(word % HIT_WORDS * 64 + lowest_bit(bits)), bits & (bits - 1)
         key, error = keys[i], np.float32(0)
         if encoding.kind >= INT16:
-            key = max(key + batch.codes[q, trailer + SQUARE], np.float32(0))
+            key = max(key + batch.codes[q, trailer + OWN], np.float32(0))
             error = panels[i // PANEL, trailer + ERROR, i % PANEL]
         distance = np.sqrt(key) if encoding.norm == SQUARES else key
         entry, logged, upper = batch.log[np.uint64(logged)], logged + 1, distance + error
         entry.query, entry.position = q, position + i
         entry.lower, entry.upper = distance - error, upper
         insert(best, k, upper, tree.copies[position + i] if len(tree.copies) else 1)
-    _draw_in(encoding, batch, q, best[k - 1])
+    draw_in(encoding, batch, q, best[k - 1])
     return logged
 
 
 @inlined
-def _prune(batch: Batch, logged: int) -> int:
+def prune(batch: Batch, logged: int) -> int:
     """Drop the candidates that have fallen out of reach."""
     kept = 0
     for i in range(logged):
