@@ -23,8 +23,10 @@ import knnframe as kf
 from benchmarks.datasets import generated
 from benchmarks.timing import hardware, markdown_table, peak_bytes, race, seconds
 from knnframe.search import load_kernels
-from knnframe.search.compiled import simd, tiles
+from knnframe.search.compiled import compiler, jit, simd, tiles
+from knnframe.search.compiled.builder import Builder
 from knnframe.search.compiled.jit import aligned
+from knnframe.settings import METRICS
 
 Lines = Iterator[tuple[str, str]]
 _CHAINS = 12
@@ -54,13 +56,13 @@ def growth() -> Lines:
 
 
 def memory() -> Lines:
-    variants = [{"metric": name} for name in ("euclidean", "manhattan", "chebyshev", "cosine")]
-    for n, m, d in ((1_000_000, 100_000, 3), (200_000, 5000, 32)):
-        for settings in [*variants, {"classes": 3000}]:
-            peak = peak_bytes(job("clustered", n, m, d, **settings)) - 8 * m
-            ((name, value),) = settings.items()
-            what = f"peak memory beyond the result, over the features; {d} columns, {name} {value}"
-            yield what, f"{peak / (8 * (n + m) * d):.1f}x"
+    variants = [{"metric": name} for name in METRICS]
+    variants += [{"metric": "cosine", "scale": "standard"}, {"classes": 3000}]
+    for n, m, d in ((2_000_000, 200_000, 2), (1_000_000, 100_000, 3), (200_000, 5000, 32)):
+        peaks = [peak_bytes(job("clustered", n, m, d, **each)) - 8 * m for each in variants]
+        least, most = (pick(peaks) / (8 * (n + m) * d) for pick in (min, max))
+        what = f"peak memory beyond the result, over the features; {n:,} rows, {d} columns"
+        yield what, f"{least:.1f}x to {most:.1f}x"
 
 
 def delays() -> Lines:
@@ -101,8 +103,9 @@ def _one_row(n: int, d: int) -> str:
     return ratio(*(lambda model=model: [*map(model.predict, rows)] for model in models))
 
 
-@simd.operation()
-def _only_multiply(b: simd.Builder, kind: Any, memory: Any, count: Any) -> None:
+@compiler.compiled
+@jit.operation()
+def _only_multiply(b: Builder, kind: Any, memory: Any, count: Any) -> None:
     """The tile's multiply-add on registers alone, in independent chains: the core's peak."""
     for case in b.cases(kind, _INTEGER_KINDS):
         values = [b.read(memory, i * simd.WIDTH, tiles.INTEGERS) for i in range(_CHAINS + 1)]
@@ -115,6 +118,9 @@ def _only_multiply(b: simd.Builder, kind: Any, memory: Any, count: Any) -> None:
             b.write(b.load(total), memory, i * simd.WIDTH)
 
 
+_sweep = compiler.compiled(tiles.sweep)
+
+
 @numba.njit
 def _peak(kind: int, memory: np.ndarray, count: int) -> None:
     _only_multiply(kind, memory, count)
@@ -123,7 +129,7 @@ def _peak(kind: int, memory: np.ndarray, count: int) -> None:
 @numba.njit
 def _sweeps(count: int, *arguments: Any) -> None:
     for _ in range(count):
-        tiles.sweep(*arguments)
+        _sweep(*arguments)
 
 
 def tile_rates() -> Lines:

@@ -166,15 +166,14 @@ def _regions(fitted: Fitted, points: np.ndarray) -> Regions:
 def _spread_out(fitted: Fitted, filled: np.ndarray) -> np.ndarray:
     """Coordinates whose plain distances resemble the model's: scaled, with categories one-hot."""
     placed, distance = fitted.geometry.coordinates(filled), fitted.geometry.distance
+    if distance.metric == "cosine":
+        return distance.directions(placed)
     columns = [(placed * distance.factors)[:, ~distance.categorical]]
     for at in np.flatnonzero(distance.categorical):
         levels, sizes = np.unique(placed[:, at], return_counts=True)
         commonest = levels[np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]]
         columns.append((placed[:, [at]] == commonest) * distance.factors[at] / np.sqrt(2))
-    spread = np.hstack(columns)
-    if distance.metric == "cosine":
-        spread /= np.maximum(np.linalg.norm(spread, axis=1, keepdims=True), np.finfo(float).tiny)
-    return spread
+    return np.hstack(columns)
 
 
 def _principal_plane(spread: np.ndarray, n_learned_from: int) -> tuple[np.ndarray, float]:

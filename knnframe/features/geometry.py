@@ -43,29 +43,37 @@ class Geometry:
     @cached_property
     def distance(self) -> Distance:
         """The distance between coordinates."""
-        factors = self.scaling.factors
-        if self.scaling.mixing is not None:
-            factors = np.where(self.schema.categorical, factors, 1.0)
+        if self.scaling.mixing is None:
+            distance = self._unmixed
+        else:
+            factors = np.where(self.schema.categorical, self.scaling.factors, 1.0)
+            distance = Distance(self.metric, factors, self.schema.categorical)
         if self.metric != "cosine":
-            return Distance(self.metric, factors, self.schema.categorical)
-        return Distance(self.metric, factors[self._origins], np.zeros(len(self._origins), bool))
+            return distance
+        fields = np.broadcast_arrays(distance.factors, distance.centre, distance.negligible)
+        factors, *centring = (field[self._origins] for field in fields)
+        return Distance(self.metric, factors, np.zeros(len(factors), bool), *centring)
+
+    @cached_property
+    def _unmixed(self) -> Distance:
+        scaling, categorical = self.scaling, self.schema.categorical
+        if scaling.mixing is None and self.metric != "cosine":
+            return Distance(self.metric, scaling.factors, categorical)
+        # A row at the mean is a zero vector, and not the direction of the mean's rounding.
+        has_rounding = self.metric == "cosine" and scaling.name not in ("none", "minmax")
+        negligible = _ROUNDING * has_rounding * ~categorical
+        centre = np.where(categorical, 0.0, scaling.centre)
+        return Distance(self.metric, scaling.factors, categorical, centre, negligible)
 
     def coordinates(self, filled: np.ndarray) -> np.ndarray:
         """Place filled rows, (n, features). A row's place never depends on the other rows."""
-        scaling, numbers = self.scaling, ~self.schema.categorical
-        if scaling.mixing is None and self.metric != "cosine":
-            return filled
-        if scaling.name == "none" and numbers.all():
-            return filled
-        placed = filled - np.where(numbers, scaling.centre, 0.0)
-        if self.metric == "cosine" and scaling.name not in ("none", "minmax"):
-            # A row at the mean is a zero vector, and not the direction of the mean's rounding.
-            placed[(np.abs(placed) * scaling.factors < _ROUNDING) & numbers] = 0
-        if scaling.mixing is not None:
-            step = max(64, _CELLS_AT_ONCE // filled.shape[1])
+        placed, numbers = filled, ~self.schema.categorical
+        if self.scaling.mixing is not None:
+            placed, step = filled.copy(), max(64, _CELLS_AT_ONCE // filled.shape[1])
             for piece in np.split(placed, range(step, len(placed), step)):
-                piece[:, numbers] = self._mixed(piece[:, numbers] * scaling.factors[numbers])
-        return self._one_hot(placed) if self.metric == "cosine" else placed
+                scaled = self._unmixed.centred(piece) * self.scaling.factors
+                piece[:, numbers] = self._mixed(scaled[:, numbers])
+        return placed if self.metric != "cosine" or numbers.all() else self._one_hot(placed)
 
     def parts(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Each feature's share of the distance between pairs of filled rows, (pairs, features).
@@ -128,10 +136,11 @@ class Geometry:
     def _one_hot(self, placed: np.ndarray) -> np.ndarray:
         origins = self._origins
         what = f"Cosine distance on {len(origins):,} coordinates"
-        require_memory(24 * len(placed) * len(origins), what, "Use another metric.")
+        require_memory(10 * len(placed) * len(origins), what, "Use another metric.")
         codes = np.arange(len(origins)) - np.searchsorted(origins, origins) - 1
         spread = placed.take(origins, axis=1)
-        return np.where(self.schema.categorical[origins], spread == codes, spread)
+        np.copyto(spread, spread == codes, where=self.schema.categorical[origins])
+        return spread
 
 
 def _of_greatest(sizes: np.ndarray) -> np.ndarray:

@@ -1,12 +1,11 @@
 """What a distance is, and the float64 measure that every engine reproduces bit for bit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from knnframe.search.workers import run_all, spans
-
-METRICS = ("euclidean", "manhattan", "chebyshev", "cosine")
 
 #: Column j is added into partial sum j % LANES, and the partial sums are then folded in halves.
 LANES = 8
@@ -16,6 +15,7 @@ LEAST_SQUARE, MOST_SQUARE, RESCALE = 2.0**-900, 2.0**900, 2.0**600
 FARTHEST = 1e308
 #: A cosine distance this close to 1 is 1, so that rounding never moves a zero vector.
 RIGHT_ANGLE = 1e-13
+_CELLS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,44 +23,91 @@ class Distance:
     """A metric over weighted columns.
 
     The gap in column j is `(q[j] - x[j]) * factors[j]`, or `factors[j] * (q[j] != x[j])` where
-    `categorical[j]`. Cosine is 1 minus the cosine of `q * factors` and `x * factors`.
+    `categorical[j]`. Cosine is 1 minus the cosine of the two rows' `centred` values times
+    `factors`.
     """
 
     metric: str
     factors: np.ndarray
     categorical: np.ndarray
+    centre: np.ndarray | float = 0.0
+    negligible: np.ndarray | float = 0.0
 
     def gaps(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Give the signed gap in each column (cosine: of the unit vectors); shapes broadcast."""
         if self.metric == "cosine":
-            return _directions(queries, self.factors) - _directions(rows, self.factors)
+            return self.directions(queries) - self.directions(rows)
         return np.where(self.categorical, queries != rows, queries - rows) * self.factors
+
+    @cached_property
+    def floors(self) -> np.ndarray:
+        """Give the largest value of each column that counts as its centre."""
+        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+            return np.where(self.factors > 0, self.negligible / self.factors, np.inf)
+
+    def centred(self, rows: np.ndarray) -> np.ndarray:
+        """Subtract the centre. What the factors would leave `negligible` becomes 0."""
+        # NumPy is quick only along a long axis, so narrow rows are laid out by column.
+        moved = np.array(rows, np.float64, order="F" if rows.shape[-1] <= 4 * LANES else "C")
+        moved -= self.centre
+        if self.floors.any():
+            moved[np.abs(moved) <= self.floors] = 0
+        return moved
+
+    def directions(self, rows: np.ndarray) -> np.ndarray:
+        """Give the unit vectors between which cosines are taken, or zeros."""
+        # Dividing first gives exact multiples the same bits, and keeps the squares in range.
+        units = _over_largest(self.centred(rows))
+        if (self.factors != 1).any():
+            units *= self.factors
+            _over_largest(units)
+        units /= np.maximum(np.sqrt(_total(np.square(units.T, order="C")).T), 1)[..., None]
+        return units
 
 
 class Space:
     """The training rows as points between which gaps are plain differences.
 
-    Under cosine the points are unit vectors. Zero rows then get an axis of their own, which is at
-    a right angle to every query.
+    Under cosine the points are unit vectors, made when they are needed. Zero rows then get an axis
+    of their own, which is at a right angle to every query.
     """
 
     def __init__(self, rows: np.ndarray, distance: Distance, threads: int = 1) -> None:
-        self.metric = distance.metric
-        self.points = rows
-        self.factors = self._weights = np.array(distance.factors, dtype=np.float64)
+        self.rows, self.distance, self.metric = rows, distance, distance.metric
+        self.factors = np.array(distance.factors, dtype=np.float64)
         self.categorical = np.array(distance.categorical, dtype=bool)
+        self._threads, self._pieces = threads, spans(len(rows), _CELLS_AT_ONCE // rows.shape[1])
         if self.metric == "cosine":
-            self.points = _unit_rows(rows, self._weights, threads)
-            self.factors = np.ones(self.points.shape[1])
-            self.categorical = np.zeros(self.points.shape[1], dtype=bool)
+            centred = (distance.centred(rows[piece]) for piece in self._pieces)
+            has_zero = not all(piece.any(axis=1).all() for piece in centred)
+            self.factors = np.ones(rows.shape[1] + has_zero)
+            self.categorical = np.zeros(len(self.factors), dtype=bool)
         self.mixed = bool(self.categorical.any())
+        self.shape = len(rows), len(self.factors)
 
     def locate(self, queries: np.ndarray) -> np.ndarray:
         """Turn (m, d) queries into points."""
         if self.metric != "cosine":
             return queries
-        points = np.zeros((len(queries), self.points.shape[1]))
-        points[:, : queries.shape[1]] = _directions(queries, self._weights)
+        points = np.zeros((len(queries), self.shape[1]))
+        points[:, : queries.shape[1]] = self.distance.directions(queries)
+        return points
+
+    def points_at(self, which: slice | np.ndarray) -> np.ndarray:
+        """Give the points of some rows."""
+        rows = self.rows[which] if isinstance(which, slice) else self.rows.take(which, axis=0)
+        points = self.locate(rows)
+        if points.shape != rows.shape:
+            points[:, -1] = ~points.any(axis=1)
+        return points
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Give all the points, which under cosine doubles the memory."""
+        if self.metric != "cosine":
+            return self.rows
+        points = np.empty(self.shape)
+        run_all(lambda at: np.copyto(points[at], self.points_at(at)), self._pieces, self._threads)
         return points
 
     def measure(self, queries: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -76,39 +123,10 @@ class Space:
         return np.where(queries.any(axis=0), distances, 1) if self.metric == "cosine" else distances
 
 
-def _directions(vectors: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    # NumPy is quick only along a long axis, so narrow rows are laid out by column.
-    narrow = len(factors) <= 4 * LANES
-    units = np.array(vectors, dtype=np.float64, order="F" if narrow else "C")
-    if not factors.all():
-        units *= factors > 0
-    # Dividing first gives exact multiples the same bits, and keeps the squares in range.
-    _over_largest(units)
-    if (factors != 1).any():
-        units *= factors
-        _over_largest(units)
-    squares = np.square(units)
-    totals = _total(squares.T).T if narrow else squares.sum(axis=-1)
-    units /= np.maximum(np.sqrt(totals), 1)[..., None]
-    return units
-
-
 def _over_largest(vectors: np.ndarray) -> np.ndarray:
     largest = np.abs(vectors).max(axis=-1, keepdims=True)
     vectors /= np.where(largest > 0, largest, 1)
     return vectors
-
-
-def _unit_rows(rows: np.ndarray, factors: np.ndarray, threads: int) -> np.ndarray:
-    n, d = rows.shape
-    points = np.empty((n, d))
-
-    def fill(span: slice) -> None:
-        points[span] = _directions(rows[span], factors)
-
-    run_all(fill, spans(n, 2**16 // d), threads)
-    zero = np.einsum("ij,ij->i", points, points) == 0
-    return np.column_stack([points, zero]) if zero.any() else points
 
 
 def _total(terms: np.ndarray) -> np.ndarray:

@@ -45,8 +45,9 @@ class Encoding(NamedTuple):
 
 def new_encoding(space: Space, norm: int) -> Encoding:
     """Give the float32 encoding."""
-    fitted, (n, d) = fit_sketch(space), space.points.shape
-    squares = np.square(fitted.draw(space.points[:: n // 64 + 1]), dtype=np.float64)
+    fitted, (n, d) = fit_sketch(space), space.shape
+    sample = space.points_at(slice(None, None, n // 64 + 1))
+    squares = np.square(fitted.draw(sample), dtype=np.float64)
     largest = squares.max(axis=1)
     is_spiky = norm == SQUARES and np.mean(largest > 16 * squares.mean(axis=1)) > 0.5
     # This leaves room for rows 16 times as far out as nine in ten are.

@@ -32,7 +32,7 @@ class CompiledDense(Dense):
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
-        self.ruler = new_ruler(space)
+        self.ruler = new_ruler(space, with_points=True)
 
     def _table(self, queries: np.ndarray) -> np.ndarray:
         table = np.empty((len(queries), len(self.space.points)))
@@ -55,14 +55,14 @@ class Tiled:
         self, space: Space, tags: np.ndarray, k: int, threads: int, kind: int | None = None
     ) -> None:
         self.space, self.ruler = space, new_ruler(space)
-        points, self._spare = self.ruler.points, 8
-        d = points.shape[1]
+        d, self._spare = space.shape[1], 8
         kinds = self.kinds(space) if kind is None else [kind]
         encoding = new_encoding(space, self.ruler.norm)
-        bare = plant(points, jit.plain(tags, np.int32), encoding, 256 if d <= 8 else 512, threads)
+        leaf_size = 256 if d <= 8 else 512
+        bare = plant(self.ruler, jit.plain(tags, np.int32), encoding, leaf_size, threads)
         for kind, finer in zip_longest(kinds, kinds[1:]):
             self.encoding = encoding._replace(kind=kind, words=count_words(d, kind))
-            self.tree = pack(points, bare, self.encoding, threads)
+            self.tree = pack(self.ruler, bare, self.encoding, threads)
             if finer is None or self._passes_trial(finer, k):
                 break
             self.tree = bare
@@ -72,12 +72,12 @@ class Tiled:
         """List the kinds of tile that could serve, coarsest first."""
         floating = norm_of(space) + CAPPED * space.mixed
         integers = {SQUARES: [*[INT8] * HAS_INT8, INT16], SUM: [MINIMA]}.get(floating, [])
-        return [*integers * (space.points.shape[1] >= fewest_columns), floating]
+        return [*integers * (space.shape[1] >= fewest_columns), floating]
 
     def _passes_trial(self, finer: int, k: int) -> bool:
         """Try some rows as queries: do these tiles save more than their stray candidates cost?"""
-        n, d = self.space.points.shape
-        probes, k = self.space.points[:: -(-n // _PROBES)], min(k + 1, n)
+        n, d = self.space.shape
+        probes, k = self.space.points_at(slice(None, None, -(-n // _PROBES))), min(k + 1, n)
         effort = self.effort(probes, k)
         if effort.swept > _HARDLY_PRUNED * len(probes) * len(self.tree.order):
             # Boxes without columns are within every reach, and cost nothing to try.
@@ -132,7 +132,7 @@ class Tiled:
             spare = self._spare
             capacity = m * min(2 * wanted + spare, len(self.tree.order))
             # A large table affords a longer log, which lets more queries share each leaf.
-            room = MOST_CANDIDATES * min(1 + self.space.points.size // 2**22, 4)
+            room = MOST_CANDIDATES * min(1 + self.space.rows.size // 2**22, 4)
             if capacity > room and m > 1:
                 return None
             batch = new_batch(self.tree, self.encoding, m, wanted, capacity)

@@ -7,7 +7,13 @@ import numpy as np
 from knnframe.search.compiled.duplicates import copies_from, next_copy
 from knnframe.search.compiled.jit import aligned, inlined, kernel
 from knnframe.search.compiled.packing import Tree, fetch_row, rows_ahead
-from knnframe.search.compiled.ruler import Ruler, has_no_direction, measure
+from knnframe.search.compiled.ruler import (
+    Ruler,
+    has_no_direction,
+    measure,
+    point_of,
+    room_for_a_point,
+)
 from knnframe.search.compiled.simd import WIDTH, count_before, insert, prefetch
 from knnframe.search.compiled.tree import sizes_to_starts
 from knnframe.search.neighborhoods import COUNTS, ORDERED, TIE, Neighborhoods
@@ -32,6 +38,7 @@ class _Desk(NamedTuple):
     copies: np.ndarray
     scratch: np.ndarray  # (3, padded k)
     heads: np.ndarray  # a count for each tag
+    room: np.ndarray
 
 
 def finish(
@@ -48,6 +55,7 @@ def finish(
         np.empty(most, np.int64),
         aligned(3, (k // WIDTH + 1) * WIDTH, dtype=np.float64),
         np.zeros(tree.n_tags if request.detail == COUNTS else 0, np.int32),
+        room_for_a_point(ruler),
     )
     extras = [np.empty(logged, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64)]
     out = Neighborhoods(np.empty((m, k), np.int64), np.zeros((m, k)), np.zeros(m), *extras)
@@ -143,20 +151,21 @@ def _measure_rows(
     stop: int,
 ) -> int:
     """Measure one query's candidates, and count them."""
-    query, left_out, ahead = request.queries[q], request.left_out[q], rows_ahead(ruler.points)
+    query, left_out, ahead = request.queries[q], request.left_out[q], rows_ahead(ruler.rows)
     blank, count = has_no_direction(ruler, query), 0
     # Where all candidates are sure to be measured, fetching runs on into the next query's.
     runs_on = request.detail != COUNTS and ahead > request.k
     last = len(desk.rows) if runs_on else stop
     for i in range(start if runs_on else start - ahead, stop):
         if i + ahead < last:
-            fetch_row(ruler.points, desk.rows[np.uint64(i + ahead)])
+            fetch_row(ruler.rows, desk.rows[np.uint64(i + ahead)])
         if i >= start:
             row = np.int64(desk.rows[np.uint64(i)])
             row = next_copy(chains, row, left_out) if row == left_out else row
             if row >= 0:
                 at, count = np.uint64(count), count + 1
-                desk.distances[at] = 1.0 if blank else measure(ruler, query, row)
+                (point,) = point_of(ruler, row, desk.room)
+                desk.distances[at] = 1.0 if blank else measure(ruler, query, point)
                 desk.measured[at], desk.copies[at] = row, copies_from(chains, row, left_out)
     return count
 

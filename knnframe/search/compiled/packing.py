@@ -7,6 +7,7 @@ import numpy as np
 from knnframe.search.compiled.duplicates import REMAINING, collapse
 from knnframe.search.compiled.encoding import Encoding, draw, quantize, write_fine
 from knnframe.search.compiled.jit import aligned, inlined, kernel
+from knnframe.search.compiled.ruler import Ruler, point_of, points_at, room_for_a_point
 from knnframe.search.compiled.simd import enclose, prefetch
 from knnframe.search.compiled.tiles import INT8, INT16, PANEL, TRAILER
 from knnframe.search.compiled.tree import grow, sort_by_leaf
@@ -31,35 +32,30 @@ class Tree(NamedTuple):
     fine: np.ndarray  # by position, what `write_fine` gives; empty unless the panels are int8
 
 
-def plant(
-    points: np.ndarray,
-    tags: np.ndarray,
-    encoding: Encoding,
-    leaf_size: int,
-    threads: int,
-) -> Tree:
+def plant(ruler: Ruler, tags: np.ndarray, encoding: Encoding, leaf_size: int, threads: int) -> Tree:
     """Give a tree that is complete but for its boxes and panels."""
-    rows, chains = collapse(points, tags)
-    nodes, depth = grow(points, rows, encoding, leaf_size)
+    rows, chains = collapse(ruler.rows, tags)
+    nodes, depth = grow(ruler, rows, encoding, leaf_size)
+    is_as_given = not len(chains) and not len(ruler.compass)
     order, ends = sort_by_leaf(
         nodes,
         len(rows),
-        lambda span: points.take(rows[span], axis=0) if len(rows) < len(points) else points[span],
-        points.shape[1],
+        lambda span: ruler.rows[span] if is_as_given else points_at(ruler, rows[span]),
+        ruler.width,
         threads,
     )
     sizes = np.diff(ends, prepend=0)
     lengths = -(-sizes // PANEL)
     nodes["start"], nodes["stop"] = (ends - sizes)[nodes["rank"]], ends[nodes["rank"]]
     nodes["panel"] = (np.cumsum(lengths) - lengths)[nodes["rank"]]
-    order = rows.take(order) if len(rows) < len(points) else order
+    order = rows.take(order) if len(chains) else order
     copies = chains[order if len(chains) else order[:0], REMAINING]
     empty = aligned(0, 0, 0)
     n_tags, fine = int(tags.max()) + 1, aligned(0, 0)
     return Tree(nodes, depth, order, tags, n_tags, chains, copies, empty, empty, fine)
 
 
-def pack(points: np.ndarray, tree: Tree, encoding: Encoding, threads: int) -> Tree:
+def pack(ruler: Ruler, tree: Tree, encoding: Encoding, threads: int) -> Tree:
     """Give the tree with its boxes and panels."""
     nodes, width = tree.nodes, len(encoding.caps)
     leaves = np.flatnonzero(nodes["cut"] == np.inf)
@@ -69,11 +65,12 @@ def pack(points: np.ndarray, tree: Tree, encoding: Encoding, threads: int) -> Tr
     tree = tree._replace(
         boxes=aligned(len(nodes), 2, width),
         panels=aligned(n_panels, encoding.words, PANEL),
-        fine=aligned(len(tree.order) * (encoding.kind == INT8), (points.shape[1] + 3) // 2),
+        fine=aligned(len(tree.order) * (encoding.kind == INT8), (ruler.width + 3) // 2),
     )
 
     def fill(span: slice) -> None:
-        _fill(points, tree, encoding, leaves[span], aligned(width), aligned(encoding.words))
+        memory = room_for_a_point(ruler), aligned(width), aligned(encoding.words)
+        _fill(ruler, tree, encoding, leaves[span], *memory)
 
     run_all(
         fill,
@@ -86,24 +83,26 @@ def pack(points: np.ndarray, tree: Tree, encoding: Encoding, threads: int) -> Tr
 
 @kernel
 def _fill(
-    points: np.ndarray,
+    ruler: Ruler,
     tree: Tree,
     encoding: Encoding,
     leaves: np.ndarray,
+    room: np.ndarray,
     drawn: np.ndarray,
     code: np.ndarray,
 ) -> None:
-    d, panels = points.shape[1], tree.panels.view(np.uint32)
+    d, panels = ruler.width, tree.panels.view(np.uint32)
     words = (drawn if encoding.kind < INT16 else code).view(np.uint32)
     signed = encoding.words - TRAILER if encoding.kind == INT8 else 0
-    ahead = rows_ahead(points)
+    ahead = rows_ahead(ruler.rows)
     for leaf in range(len(leaves)):
         node, box = tree.nodes[leaves[leaf]], tree.boxes[leaves[leaf]]
         for j in range(d):
             box[0, j] = box[1, j] = np.inf
         for i in range(np.int64(node.stop) - node.start):
-            fetch_row(points, tree.order[min(node.start + i + ahead, len(tree.order) - 1)])
-            draw(encoding, points[tree.order[node.start + i]], drawn)
+            fetch_row(ruler.rows, tree.order[min(node.start + i + ahead, len(tree.order) - 1)])
+            (point,) = point_of(ruler, tree.order[node.start + i], room)
+            draw(encoding, point, drawn)
             enclose(box, drawn, d, len(drawn))
             if len(tree.fine):
                 write_fine(drawn, tree.fine[node.start + i])

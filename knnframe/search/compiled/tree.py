@@ -10,6 +10,7 @@ import numpy as np
 
 from knnframe.search.compiled.encoding import Encoding
 from knnframe.search.compiled.jit import inlined, kernel, plain
+from knnframe.search.compiled.ruler import Ruler, points_at
 from knnframe.search.sketch import CLIP
 from knnframe.search.workers import run_all, spans
 
@@ -26,16 +27,16 @@ _BLOCK = 32
 
 
 def grow(
-    points: np.ndarray, rows: np.ndarray, encoding: Encoding, leaf_size: int
+    ruler: Ruler, rows: np.ndarray, encoding: Encoding, leaf_size: int
 ) -> tuple[np.ndarray, int]:
     """Give the nodes and the depth of a tree with up to about `leaf_size` of `rows` a leaf."""
     size = len(rows) * _SAMPLES_PER_LEAF // leaf_size + 1
-    sample = points.take(rows[np.random.default_rng(0).integers(len(rows), size=size)], axis=0)
+    sample = points_at(ruler, rows[np.random.default_rng(0).integers(len(rows), size=size)])
     # Sparse columns split off few rows at a time; such a chain has to end somewhere.
     most_levels = 3 * size.bit_length()
-    nodes, sums = np.zeros(2 * size, NODE), np.empty((2, points.shape[1]))
+    nodes, sums = np.zeros(2 * size, NODE), np.empty((2, ruler.width))
     ids = np.arange(size, dtype=np.uint32)
-    count, depth = _grow(plain(sample), ids, encoding, nodes, sums, most_levels)
+    count, depth = _grow(sample, ids, encoding, nodes, sums, most_levels)
     nodes = nodes.view(np.uint8)[: count * NODE.itemsize].copy().view(NODE)
     leaves = np.flatnonzero(nodes["cut"] == np.inf)
     nodes["rank"][leaves[np.argsort(nodes["start"][leaves])]] = np.arange(len(leaves))
