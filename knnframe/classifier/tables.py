@@ -40,7 +40,7 @@ def classify_table(fitted: Fitted, outcomes: Outcomes, index: pd.Index) -> pd.Da
     reasons = pd.Series(["every feature is missing", f"vote share below {least:g}"]).array
     why = np.where(outcomes.predicted == NO_CLASS, 1 - np.isnan(outcomes.vote_share), -1)
     columns = outcomes._asdict() | {
-        "predicted": fitted.training.schema.classes.series(outcomes.predicted),
+        "predicted": _column(fitted.training.schema.classes.take(outcomes.predicted)),
         "reason": reasons.take(why, allow_fill=True),
     }
     return _frame(columns, index)
@@ -73,7 +73,7 @@ def neighbor_table(
         "query_id": _taken(query_ids, witnesses.query),
         "neighbor_rank": witnesses.rank,
         "neighbor_id": _taken(training.ids, witnesses.row),
-        "neighbor_label": training.schema.classes.series(witnesses.label),
+        "neighbor_label": _column(training.schema.classes.take(witnesses.label)),
         "distance": witnesses.distance,
         "vote": witnesses.vote,
         "n_tied": witnesses.n_tied,
@@ -105,7 +105,7 @@ def explanation_table(fitted: Fitted, queries: Queries, explanation: Explanation
         {
             "query_id": _taken(queries.ids, np.repeat(queries.positions, width)),
             "feature": _taken(names, np.tile(np.arange(width), m)),
-            "value": pd.Series(values, dtype=values.dtype, copy=False),
+            "value": _column(values),
             "distance_share": explanation.distance_share.ravel(),
             "evidence": explanation.evidence.ravel(),
             "filled": np.isnan(queries.values).ravel(),
@@ -129,9 +129,15 @@ def _own_values(fitted: Fitted, queries: Queries) -> np.ndarray:
     return values
 
 
-def _taken(values: pd.Index | pd.Series, positions: np.ndarray) -> pd.Series:
+def _taken(values: pd.Index | pd.Series, positions: np.ndarray) -> Any:
     taken = values.take(positions) if isinstance(values, pd.Index) else values.array.take(positions)
-    return pd.Series(taken, dtype=values.dtype, copy=False)
+    return _column(taken)
+
+
+def _column(values: Any) -> Any:
+    """Only objects need a Series, which stops pandas from guessing their dtype, and takes time."""
+    is_objects = pd.api.types.is_object_dtype(values)
+    return pd.Series(values, dtype=object, copy=False) if is_objects else values
 
 
 def _frame(columns: dict[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:

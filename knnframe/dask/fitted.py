@@ -183,7 +183,7 @@ def _on_rows(fitted: Fitted, frame: pd.DataFrame) -> Fitted:
     training = replace(
         fitted.training,
         frame=frame,
-        positions=np.arange(len(frame)),
+        subset=None,
         values=schema.encode(frame, threads=1).values,
         labels=schema.classes.codes(frame[schema.label]),
     )
@@ -236,9 +236,7 @@ def gathered(
     training = replace(training, labels=labels)
     if voters is not None:
         positions = pd.Index(voters.numbers).get_indexer(numbers)
-        training = replace(
-            training, frame=voters.frame, numbers=voters.numbers, positions=positions
-        )
+        training = replace(training, frame=voters.frame, numbers=voters.numbers, subset=positions)
     listed, extra = np.split(np.arange(len(labels)), [hoods.rows.size])
     hoods = hoods._replace(rows=listed.reshape(hoods.rows.shape), extra_row=extra)
     return Gathered(

@@ -97,7 +97,7 @@ def merged(parts: Sequence[Neighborhoods], k: int) -> Neighborhoods:
 
 def on_shard(fitted: Fitted, shard: Shard) -> Fitted:
     """A plain classifier on a shard that holds all the rows."""
-    rows = {"positions": shard.positions, "values": shard.values, "labels": shard.labels}
+    rows = {"subset": shard.positions, "values": shard.values, "labels": shard.labels}
     return replace(fitted, training=replace(fitted.training, **rows))  # type: ignore[arg-type]
 
 

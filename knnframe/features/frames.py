@@ -176,6 +176,15 @@ def require_column(frame: pd.DataFrame, name: Hashable, otherwise: str = "the ta
     return found
 
 
+def columns_at(frame: pd.DataFrame, places: list[int], n_rows: int | None = None) -> pd.DataFrame:
+    """The columns at these positions: a view where they are adjacent, as a list gives a copy."""
+    if places and places == list(range(places[0], places[-1] + 1)):
+        if len(places) < frame.shape[1]:
+            frame = frame.iloc[:, places[0] : places[-1] + 1]
+        return frame if n_rows is None else frame.iloc[:n_rows]
+    return frame.iloc[:n_rows].take(places, axis=1)
+
+
 def plain_name(name: Hashable) -> str:
     """A column's name without letter case and outer spaces."""
     return str(name).strip().casefold()

@@ -95,9 +95,9 @@ def read_classes(frame: pd.DataFrame, label: Hashable) -> tuple[Levels, np.ndarr
     """The classes, and each row's class code; an empty label has a code below 0."""
     column = f"The label column {quoted(label)} of {name_of(frame)}"
     remedy = f"Name the column that holds the classes with {option('label')}."
-    if is_nested(frame[label]):
+    if is_nested(cells := frame[label]):
         raise KnnframeError(f"{column} holds lists, not single values. {remedy}")
-    classes, codes = Levels.of(frame[label])
+    classes, codes = Levels.of(cells)
     if len(classes) == 0:
         raise KnnframeError(f"{column} is empty, so there is nothing to learn from. {remedy}")
     if len(classes) == 1:

@@ -34,8 +34,8 @@ class Levels:
         recode = np.full(len(distinct) + 1, MISSING, np.int32)
         recode[order] = np.arange(len(order))
         recode[list(twins)] = recode[list(twins.values())]
-        values = pd.Index(distinct, dtype=_indexable(column).dtype, tupleize_cols=False)
-        return cls(values[order]), recode[codes]
+        values, dtype = [distinct[at] for at in order], _indexable(column).dtype
+        return cls(pd.Index(values, dtype=dtype, tupleize_cols=False)), recode[codes]
 
     def __len__(self) -> int:
         return len(self.values)

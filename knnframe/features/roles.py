@@ -19,6 +19,7 @@ from knnframe.features.columns import (
     holds_numbers,
     parse_numbers,
 )
+from knnframe.features.frames import columns_at
 from knnframe.features.levels import Levels, factorize
 
 ID_BY_NAME = "an id, by its name"
@@ -52,6 +53,7 @@ _AMOUNT = re.compile(r" *-?([$€£¥])? ?-?\d[\d,.' ]*([%$€£¥元]|[a-zA-Z]{
 _EARLIEST_DATE_NUMBER = 18000101  # as 20241231, or as seconds since 1970
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 _MOST_REPEATS = 0.03  # of a counter's values, as where rows were pasted twice
+_DIGITS = re.compile(r"\d+")
 _GLANCE = 256
 
 
@@ -59,14 +61,14 @@ def read_roles(
     frame: pd.DataFrame, names: Sequence[Hashable], *, insist: bool, categorical: set[Hashable]
 ) -> dict[Hashable, Column | str]:
     """Give each named column its kind or, unless the user insists, the reason to leave it out."""
-    dtypes = frame.dtypes.to_dict()
+    dtypes = dict(zip(frame.columns.tolist(), frame.dtypes.to_numpy(), strict=True))
     numeric = [name for name in names if holds_numbers(dtypes[name])]
     plain = set(numeric if insist else _plain_at_a_glance(frame, numeric))
     roles: dict[Hashable, Column | str] = {}
     for name in names:
         if name in categorical:
             roles[name] = _kind(frame[name], as_category=True)
-        elif name in plain and (insist or not _has_telling_name(name)):
+        elif name in plain and (insist or not _may_tell(_DIGITS.sub("0", str(name)))):
             roles[name] = NumberColumn(name, _number_treatment(dtypes[name]))
         else:
             reason = None if insist else reason_to_leave_out(frame[name])
@@ -77,12 +79,16 @@ def read_roles(
 def _plain_at_a_glance(frame: pd.DataFrame, numeric: list[Hashable]) -> list[Hashable]:
     """Clear most columns by their first rows, so that a wide table is not read column by column."""
     places = {name: at for at, name in enumerate(frame.columns.tolist())}
-    head = frame.iloc[:_GLANCE].take([places[name] for name in numeric], axis=1)
-    values = np.sort(head.to_numpy(np.float64, na_value=np.nan), axis=0)
-    repeats = (values[1:] == values[:-1]).sum(axis=0) > 2 * _MOST_REPEATS * len(values)
-    is_plain = repeats | (values > np.floor(values)).any(axis=0)
-    is_too_sparse_to_count = values[-1] > values[0] + 2 * len(frame) * _step(values)
-    return list(compress(numeric, is_plain | is_too_sparse_to_count))
+    head = columns_at(frame, [places[name] for name in numeric], _GLANCE)
+    values = head.to_numpy(np.float64, na_value=np.nan)
+    is_plain = (values > np.floor(values)).any(axis=0)
+    if not is_plain.all():
+        values = np.sort(values, axis=0)
+        is_plain |= (values[1:] == values[:-1]).sum(axis=0) > 2 * _MOST_REPEATS * len(values)
+        others = values[:, ~is_plain]
+        # A counter is never this sparse.
+        is_plain[~is_plain] = others[-1] > others[0] + 2 * len(frame) * _step(others)
+    return list(compress(numeric, is_plain))
 
 
 def _step(ascending: np.ndarray) -> np.ndarray:
@@ -112,7 +118,9 @@ def names_an_id(name: Hashable) -> bool:
     return bool(_ID_WORDS & {*words[:1], *words[-1:]} or _ID_NAMES.fullmatch(" ".join(words)))
 
 
-def _has_telling_name(name: Hashable) -> bool:
+@lru_cache(maxsize=1)
+def _may_tell(name: str) -> bool:
+    """Whether a name may say what its column is. With numbers as 0, a wide table has few names."""
     return _may_name_an_id(name) or _names_a_date(name)
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError, listed, no_such_column, option, quoted
 from knnframe.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn, cell_place
-from knnframe.features.frames import find_column, flat_index, name_of, require_column
+from knnframe.features.frames import columns_at, find_column, flat_index, name_of, require_column
 from knnframe.features.levels import Levels
 from knnframe.features.roles import COUNTER, ID_BY_NAME, ID_BY_VALUES, read_roles
 from knnframe.search import available_cores
@@ -149,10 +149,7 @@ class Schema:
         """The features as a (rows, features) array of any layout, maybe the frame's own memory."""
         dtypes = set(frame.dtypes.to_numpy()[order])
         if len(self._number_positions) == len(found) and all(map(_is_plain, dtypes)):
-            is_run = order == list(range(order[0], order[0] + len(order)))
-            # A slice of columns is a view, where a list of them is a copy.
-            block = frame.iloc[:, slice(order[0], order[-1] + 1) if is_run else order]
-            return block.to_numpy(None if len(dtypes) == 1 else np.float64)
+            return columns_at(frame, order).to_numpy(None if len(dtypes) == 1 else np.float64)
         block = np.empty((len(frame), len(found)), order="F")
         for at, column in enumerate(self.columns):
             block[:, at] = column.encode(frame, found[at])

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Training:
 
     schema: Schema
     frame: pd.DataFrame  # the user's whole table
-    positions: np.ndarray  # (n,) where these rows stand in it
+    subset: np.ndarray | None  # (n,) where these rows stand in it; None if they are all of it
     values: np.ndarray  # (n, features), NaN where missing
     labels: np.ndarray  # (n,) class codes
     groups: np.ndarray | None = None  # (n,) group codes
@@ -32,6 +32,11 @@ class Training:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Where these rows stand in the table."""
+        return np.arange(len(self)) if self.subset is None else self.subset
 
     def take(self, rows: np.ndarray) -> "Training":
         """These rows as a training set of their own, such as a fold's."""
@@ -122,7 +127,7 @@ class Training:
         if "extremes" in self.known:
             return self.known["extremes"]
         lows, highs = zip(*((p.min(axis=1), p.max(axis=1)) for p in self._pieces()), strict=True)
-        return np.min(lows, axis=0), np.max(highs, axis=0)
+        return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
     @cached_property
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -133,16 +138,16 @@ class Training:
         # square of a huge or tiny value loses digits.
         low, high = self.extremes
         span = np.where(high > low, high - low, 1.0)
-        sizes, means, squares = [], [], np.zeros(len(low))
+        n, mean, squares = 0, np.zeros(len(low)), np.zeros(len(low))
         for piece in self._pieces():
-            piece = (piece - low[:, None]) / span[:, None]
-            sizes.append(piece.shape[1])
-            means.append(piece.mean(axis=1))
-            piece -= means[-1][:, None]
-            squares += np.einsum("ij,ij->i", piece, piece)
-        mean = np.average(means, axis=0, weights=sizes)
-        variance = squares / len(self) + np.average((means - mean) ** 2, axis=0, weights=sizes)
-        return low + mean * span, np.sqrt(variance) * span
+            piece, size = (piece - low[:, None]) / span[:, None], piece.shape[1]
+            own_mean = piece.sum(axis=1) / size
+            piece -= own_mean[:, None]
+            # Chan's rule for pooling two groups.
+            shift, n = own_mean - mean, n + size
+            squares += np.einsum("ij,ij->i", piece, piece) + shift * shift * (size * (n - size) / n)
+            mean += shift * (size / n)
+        return low + mean * span, np.sqrt(squares / n) * span
 
     def _pieces(self) -> Any:
         """The filled values, transposed a piece at a time: NumPy reduces long rows far faster."""
@@ -222,8 +227,10 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
         )
     label, guess = find_label(frame, label, settings)
     classes, labels = read_classes(frame, label)
-    positions = np.flatnonzero(labels >= 0)
-    labelled = frame if len(positions) == len(frame) else frame.iloc[positions]
+    subset, labelled = None, frame
+    if labels.min() < 0:
+        subset = np.flatnonzero(labels >= 0)
+        labelled, labels = frame.iloc[subset], labels[subset]
     columns, left_out = choose_features(labelled, label, settings)
     id_column, group = (
         None if name is None else require_column(frame, name)
@@ -232,9 +239,7 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
     schema = Schema(label, guess, classes, columns, left_out, id_column, group)
     matrix = schema.encode(labelled, settings.threads)
     groups = None if group is None else _group_codes(labelled[group])
-    return Training(
-        schema, frame, positions, matrix.values, labels[positions], groups, _statistics(matrix)
-    )
+    return Training(schema, frame, subset, matrix.values, labels, groups, _statistics(matrix))
 
 
 def find_label(

@@ -7,10 +7,12 @@ import numpy as np
 
 from knnframe.search.choice import Engines
 from knnframe.search.distance import Distance
-from knnframe.search.neighborhoods import COUNTS, ORDERED, UNORDERED, Neighborhoods, select, stack
+from knnframe.search.neighborhoods import COUNTS, ORDERED, UNORDERED, Neighborhoods
 from knnframe.search.workers import available_cores, run_all
 
 Visit = Callable[[np.ndarray, Neighborhoods], object]
+
+_NO_EXTRAS = tuple(np.empty(0, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64))
 
 
 class Index:
@@ -78,19 +80,17 @@ class Index:
     ) -> Neighborhoods:
         """Give the neighbourhoods of all the queries, in their order; `visit` sees each batch."""
         m = len(queries)
-        rows, distances = np.empty((m, k), dtype=np.int64), np.empty((m, k))
-        nothing = select(np.empty((0, k)), None, k, ordered=False)
-        parts = [(np.arange(0), nothing._replace(rows=rows[:0, :0], distances=distances[:0, :0]))]
+        rows, distances, kth = np.empty((m, k), dtype=np.int64), np.empty((m, k)), np.empty(m)
+        extras = [_NO_EXTRAS]
 
         def collect(positions: np.ndarray, hoods: Neighborhoods) -> None:
             rows[positions], distances[positions] = hoods.rows, hoods.distances
             if visit:
                 visit(positions, hoods)
-            hollow = np.empty((len(positions), 0))
-            parts.append((positions, hoods._replace(rows=hollow, distances=hollow)))
+            kth[positions] = hoods.kth
+            extras.append((positions[hoods.extra_query], *hoods[4:]))
 
         self.scan(queries, k, collect, leave_out=leave_out, threads=threads)
-        positions, batches = zip(*parts, strict=True)
-        places = np.empty(m, dtype=np.int64)
-        places[np.concatenate(positions)] = np.arange(m)
-        return stack(batches).take(places)._replace(rows=rows, distances=distances)
+        fields = [*map(np.concatenate, zip(*extras, strict=True))]
+        order = fields[0].argsort(kind="stable")
+        return Neighborhoods(rows, distances, kth, *(field[order] for field in fields))

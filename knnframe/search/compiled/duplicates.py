@@ -4,30 +4,37 @@ import math
 
 import numpy as np
 
-from knnframe.search.compiled.jit import inlined, kernel, plain
+from knnframe.search.compiled.jit import inlined, kernel
 
 #: The columns of a table of chains: a row's next copy or -1, the number of rows from it to the
 #: end of its chain, and the last of them. An empty table means that every row stands alone.
 NEXT, REMAINING, LAST = range(3)
 
+_FEW_ROWS, _WORTHWHILE = 2000, 0.9
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def collapse(points: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the rows that the tree needs, and the table of chains."""
     n = len(points)
+    if n <= _FEW_ROWS or _has_many_copies(points, tags):
+        firsts, chains = _chain(points, tags)
+        if len(firsts) < _WORTHWHILE * n:
+            return firsts, chains
+    return np.arange(n, dtype=np.uint32), np.empty((0, 3), dtype=np.int32)
+
+
+def _has_many_copies(points: np.ndarray, tags: np.ndarray) -> bool:
     # If each row has c copies, such a sample holds about 8 * (c - 1) identical pairs.
-    size = min(4 * math.isqrt(n), n)
-    sample = np.random.default_rng(0).choice(n, size, replace=False)
-    if len(_chain(plain(points[sample]), tags[sample])[0]) > size - 16:
-        return np.arange(n, dtype=np.uint32), np.empty((0, 3), dtype=np.int32)
-    return _chain(points, tags)
+    size = 4 * math.isqrt(len(points))
+    sample = np.random.default_rng(0).choice(len(points), size, replace=False)
+    return len(_chain(points[sample], tags[sample])[0]) <= size - 16
 
 
 def _chain(points: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     slots = np.full(1 << (len(points) * 3 // 2).bit_length(), -1, dtype=np.int32)
     chains = np.empty((len(points), 3), dtype=np.int32)
-    _link(points.view(np.uint64), plain(tags, np.int32), slots, chains)
+    _link(points.view(np.uint64), tags, slots, chains)
     return np.sort(slots[slots >= 0]).view(np.uint32), chains
 
 

@@ -43,18 +43,21 @@ class Encoding(NamedTuple):
     words: int
 
 
-def new_encoding(space: Space, norm: int) -> Encoding:
-    """Give the float32 encoding."""
+def new_encoding(space: Space, norm: int, may_quantize: bool) -> Encoding:
+    """Give the float32 encoding, with what integer ones need too if they may follow."""
     fitted, (n, d) = fit_sketch(space), space.shape
-    sample = space.points_at(slice(None, None, n // 64 + 1))
-    squares = np.square(fitted.draw(sample), dtype=np.float64)
-    largest = squares.max(axis=1)
-    is_spiky = norm == SQUARES and np.mean(largest > 16 * squares.mean(axis=1)) > 0.5
-    # This leaves room for rows 16 times as far out as nine in ten are.
-    step = 16 * max(np.sort(largest)[len(largest) * 9 // 10], 1) ** 0.5 / _LARGEST_INT16
+    turned, step = 0, 1.0
+    if may_quantize:
+        drawn = fitted.draw(space.points_at(slice(None, None, n // 64 + 1)))
+        squares = np.square(drawn, dtype=np.float64)
+        largest = squares.max(axis=1)
+        if norm == SQUARES and np.mean(largest > 16 * squares.mean(axis=1)) > 0.5:
+            turned = d
+        # This leaves room for rows 16 times as far out as nine in ten are.
+        step = 16 * max(np.sort(largest)[len(largest) * 9 // 10], 1) ** 0.5 / _LARGEST_INT16
     centre, scales, caps = padded = np.zeros((3, d + -d % max(WIDTH, 8)))
     padded[:, :d] = fitted[:3]
-    turned, caps = d if is_spiky else 0, caps.astype(np.float32)
+    caps = caps.astype(np.float32)
     return Encoding(centre, scales, caps, *fitted[3:], norm, turned, step, norm, d)
 
 

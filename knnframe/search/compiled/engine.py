@@ -57,7 +57,7 @@ class Tiled:
         self.space, self.ruler = space, new_ruler(space)
         d, self._spare = space.shape[1], 8
         kinds = self.kinds(space) if kind is None else [kind]
-        encoding = new_encoding(space, self.ruler.norm)
+        encoding = new_encoding(space, self.ruler.norm, max(kinds) >= INT16)
         leaf_size = 256 if d <= 8 else 512
         bare = plant(self.ruler, jit.plain(tags, np.int32), encoding, leaf_size, threads)
         for kind, finer in zip_longest(kinds, kinds[1:]):
@@ -99,12 +99,10 @@ class Tiled:
     def batches(self, queries: np.ndarray, k: int, threads: int) -> list[np.ndarray]:
         """Share out the positions of the queries, so that a batch lies in one part of the tree."""
         m, work = len(queries), len(self.tree.order) * self.encoding.words
-        size = min(
-            MOST_QUERIES,
-            max(MOST_NEIGHBORS // k, 64),
-            max(MOST_WORK // work, 16),
-        )
-        size = min(size, max(-(-m // (4 * threads)), min(-(-m // threads), 128), 16))
+        most = min(MOST_QUERIES, max(MOST_NEIGHBORS // k, 64), max(MOST_WORK // work, 16))
+        # A batch needs a millisecond of work to be worth a thread.
+        least = max(10**6 // (700 + 40 * k + work // 100), min(-(-m // threads), 128), 16)
+        size = min(most, max(-(-m // (4 * threads)), least))
         if m <= size:
             return [np.arange(m)] if m else []
         order, _ = sort_by_leaf(

@@ -24,6 +24,7 @@ NODE = np.dtype(
 
 _SAMPLES_PER_LEAF = 16
 _BLOCK = 32
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def grow(
@@ -31,7 +32,9 @@ def grow(
 ) -> tuple[np.ndarray, int]:
     """Give the nodes and the depth of a tree with up to about `leaf_size` of `rows` a leaf."""
     size = len(rows) * _SAMPLES_PER_LEAF // leaf_size + 1
-    sample = points_at(ruler, rows[np.random.default_rng(0).integers(len(rows), size=size)])
+    # Steps of the golden ratio spread evenly over the rows, and so does any run of them.
+    spots = np.arange(size) * _GOLDEN % 1 * len(rows)
+    sample = points_at(ruler, rows[spots.astype(np.intp)])
     # Sparse columns split off few rows at a time; such a chain has to end somewhere.
     most_levels = 3 * size.bit_length()
     nodes, sums = np.zeros(2 * size, NODE), np.empty((2, ruler.width))
