@@ -99,13 +99,10 @@ for _name, (_purpose, _taken) in COMMANDS.items():
 
 
 def _import_jobs() -> Any:
-    """Import pandas and the library, with no collections: what imports make is never garbage."""
-    if "knnframe.cli.jobs" in sys.modules:
-        return sys.modules["knnframe.cli.jobs"]
-    gc.disable()
-    try:
-        from knnframe.cli import jobs
-    finally:
+    """Import pandas and the library. What imports make is never garbage, so it is set aside."""
+    from knnframe.cli import jobs
+
+    if not gc.isenabled():
         gc.freeze()
         gc.enable()
     return jobs
@@ -155,6 +152,7 @@ def main() -> NoReturn:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # the caller closed it
             setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
+    gc.disable()  # until the imports are done
     code = run()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):

@@ -13,7 +13,7 @@ from knnframe.classifier.tables import Outcomes
 from knnframe.classifier.witnesses import Witnesses, in_query_order, placed, witnesses_of
 from knnframe.features import Queries
 
-_NEIGHBORS_AT_ONCE = 1 << 18
+_NEIGHBORS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from knnframe.report import cells
 from knnframe.report.escaping import CSV, MARKDOWN
 
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 15
 
 
 def markdown_row(texts: Sequence[str]) -> str:

@@ -136,6 +136,8 @@ def _stream(
                 add_neighbors(piece)
             if marks is not None:
                 marks.record(batch)
+        # This gives the last pieces time to be printed.
+        _ = run.findings
     return unlabelled
 
 
