@@ -31,7 +31,7 @@ for job in [
     lambda: model.probabilities(queries),
     lambda: model.probabilities(queries[:9_500]),
     lambda: half.neighbors(queries),
-    lambda: half.explain(queries),
+    lambda: kf.fit(wide, k=1, **plain).explain(pd.concat([wide] * 8)),
     lambda: copies.neighbors(queries[:320], all_ties=True),
     lambda: copies.explain(queries[:320]).shape,
     lambda: kf.evaluate(train, k=1, **plain),

@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from knnframe.classifier.choosing import Choice, choose
 from knnframe.classifier.vote import NO_CLASS, Rule, Verdicts
 from knnframe.features import Geometry, Queries, Training
-from knnframe.features.fingerprints import scramble
 from knnframe.limits import require_memory
 from knnframe.search import TIE, Index, Neighborhoods
+from knnframe.search.index import Visit
 from knnframe.search.neighborhoods import stack
 from knnframe.settings import Settings
 
@@ -68,17 +67,6 @@ class Fitted:
             self.index.rows, self.index.distance, np.arange(len(self.training), dtype="i4")
         )
 
-    @cached_property
-    def index_by_copy(self) -> Index:
-        """An index that lumps tied rows together only where they are copies."""
-        return Index(self.index.rows, self.index.distance, self.copies)
-
-    @cached_property
-    def copies(self) -> np.ndarray:
-        """A code for each training row, shared by rows with the same features and label."""
-        training = self.training
-        return pd.factorize(training.points + scramble(training.labels))[0].astype(np.int32)
-
     def filled(self, queries: Queries) -> np.ndarray:
         return queries.values if queries.is_complete else self.training.fill(queries.values)
 
@@ -101,6 +89,11 @@ class Fitted:
             leave_out=asked.leave_out,
             threads=self.settings.threads,
         )
+
+    def scan(self, asked: Asked, k: int, visit: Visit, **options: Any) -> None:
+        """`Index.scan`, for these queries."""
+        points, threads = self.place(asked.queries), self.settings.threads
+        self.index.scan(points, k, visit, leave_out=asked.leave_out, threads=threads, **options)
 
     def answer(
         self,
@@ -135,14 +128,12 @@ class Fitted:
             if progress:
                 progress(len(positions))
 
-        self.index.scan(
-            self.place(asked.queries),
+        self.scan(
+            asked,
             self.choice.k,
             vote,
-            leave_out=asked.leave_out,
             ordered=keep_neighbors or self.choice.weights == "distance",
             counts_only=self.rule.ties == "fair" and self.rule.class_weights is None,
-            threads=self.settings.threads,
         )
         return Answers(self, asked, verdicts, kept)
 

@@ -158,7 +158,7 @@ class Model:
         hoods = fitted.search(asked)
         if all_ties:
             tables.require_room_for_neighbors(hoods.rows.size + int(hoods.extra_count.sum()))
-            witnesses = all_witnesses(fitted, asked, hoods, by_row=True)
+            witnesses = all_witnesses(fitted, asked, hoods)
         else:
             witnesses = witnesses_of(fitted, hoods)
         return tables.neighbor_table(
@@ -177,9 +177,9 @@ class Model:
         0 where the feature favours the winner over the runner-up.
         """
         fitted, asked = self._fitted, self._asked(queries)
-        size = len(asked.queries) * (self.k + len(self.features)) * tables.BYTES_A_ROW
+        size = len(asked.queries) * len(self.features) * tables.BYTES_A_ROW
         require_memory(size, "The explanation", "Explain fewer queries at a time.")
-        explanation = explain(fitted, asked, fitted.search(asked))
+        explanation = explain(fitted, asked)
         table = tables.explanation_table(fitted, asked.queries, explanation)
         if not asked.queries.ids.is_unique:
             table["query_row"] = asked.queries.positions.repeat(len(self.features))

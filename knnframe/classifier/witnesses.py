@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.classifier.fitted import NO_CLASS, Asked, Fitted
-from knnframe.search import Index, Neighborhoods
+from knnframe.search import Neighborhoods
 
 
 class Witnesses(NamedTuple):
@@ -77,12 +77,11 @@ def witnesses_of(
     return in_query_order([listed, extras])
 
 
-def all_witnesses(fitted: Fitted, asked: Asked, hoods: Neighborhoods, by_row: bool) -> Witnesses:
-    """List the tied rows too: one by one if `by_row`, else with copies lumped together."""
-    if not (hoods.extra_count > 1).any():
-        return witnesses_of(fitted, hoods, asked.leave_out, with_extras=True)
-    index: Index = fitted.index_by_row if by_row else fitted.index_by_copy
-    return witnesses_of(fitted, fitted.search(asked, index), asked.leave_out, with_extras=True)
+def all_witnesses(fitted: Fitted, asked: Asked, hoods: Neighborhoods) -> Witnesses:
+    """List the tied rows too, one by one."""
+    if (hoods.extra_count > 1).any():
+        hoods = fitted.search(asked, fitted.index_by_row)
+    return witnesses_of(fitted, hoods, asked.leave_out, with_extras=True)
 
 
 def placed(witnesses: Witnesses, fitted: Fitted, asked: Asked) -> Witnesses:

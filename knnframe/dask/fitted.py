@@ -245,7 +245,7 @@ def gathered(
 
 
 @explain.register
-def _explain_gathered(fitted: Gathered, asked: Asked, hoods: Neighborhoods) -> Explanation:
+def _explain_gathered(fitted: Gathered, asked: Asked) -> Explanation:
     assert isinstance(fitted.source, Sharded)
     local = fitted.source.witnesses(bare(asked, slice(None))).compute()
-    return explain(local, asked, local.search(asked))
+    return explain(local, asked)

@@ -28,7 +28,7 @@ def importance(fitted: Fitted) -> pd.DataFrame:
     small = Fitted(sample, replace(fitted.settings, ties="fair"), choice)
     rows = np.arange(min(len(sample), _SAMPLE_QUERIES))
     asked = Asked(Queries.from_training(sample, rows), rows)
-    explanation = explain(small, asked, small.search(asked))
+    explanation = explain(small, asked)
     table = pd.DataFrame(
         {
             "evidence": explanation.evidence.mean(axis=0),

@@ -93,7 +93,7 @@ def describe_cases(
     cases: dict[int, Case] = {}
     for part, some in batch.locate(batch.positions[rows]):
         fitted, asked = part.fitted, part.asked.take(some)
-        explanation = explain(fitted, asked, part.neighborhoods(some))
+        explanation = explain(fitted, asked)
         reasons = explanation_table(fitted, asked.queries, explanation)
         classes, width = fitted.training.schema.classes.values, asked.queries.values.shape[1]
         for at, position in enumerate(asked.queries.positions):

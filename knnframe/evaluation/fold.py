@@ -61,8 +61,5 @@ def _renumbered(hoods: Neighborhoods, numbers: np.ndarray) -> Neighborhoods:
 
 
 @explain.register
-def _explain_fold(fold: Fold, asked: Asked, hoods: Neighborhoods) -> Explanation:
-    rows, extra_row = (
-        each - fold.block.searchsorted(each) for each in (hoods.rows, hoods.extra_row)
-    )
-    return explain(fold.refitted(), asked, hoods._replace(rows=rows, extra_row=extra_row))
+def _explain_fold(fold: Fold, asked: Asked) -> Explanation:
+    return explain(fold.refitted(), asked)

@@ -7,7 +7,7 @@ import numpy as np
 
 from knnframe.errors import KnnframeError, option, quoted
 from knnframe.features.scaling import Scaling
-from knnframe.features.schema import Schema
+from knnframe.features.schema import LONG_AXIS, Schema
 from knnframe.limits import require_memory
 from knnframe.search import Distance
 
@@ -84,7 +84,7 @@ class Geometry:
             gaps = self.distance.gaps(self.coordinates(queries), self.coordinates(rows))
         else:
             gaps = Distance("euclidean", self.reach, self.schema.categorical).gaps(queries, rows)
-        sizes = _of_greatest(np.abs(gaps))
+        sizes = _of_greatest(np.abs(gaps, order="F" if gaps.shape[1] < LONG_AXIS else "C"))
         if self.metric != "manhattan":
             sizes = (sizes > 1 - 1e-9) * 1.0 if self.metric == "chebyshev" else sizes * sizes
         if sizes.shape[1] > queries.shape[1]:

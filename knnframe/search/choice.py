@@ -6,7 +6,7 @@ import numpy as np
 
 from knnframe.search import cache
 from knnframe.search.distance import Distance, Space
-from knnframe.search.neighborhoods import Neighborhoods
+from knnframe.search.neighborhoods import Ignored, Neighborhoods
 from knnframe.search.plain import Dense, Filtered
 from knnframe.search.workers import ForkSafeLock
 
@@ -27,7 +27,7 @@ class Engine(Protocol):
         """Share out the positions of the queries."""
 
     def search(
-        self, queries: np.ndarray, k: int, leave_out: np.ndarray | None, detail: int
+        self, queries: np.ndarray, k: int, ignored: Ignored, detail: int
     ) -> Neighborhoods | None:
         """Search for one batch of points, or give None to have it in smaller parts."""
 
@@ -93,10 +93,12 @@ class Engines:
     def _build(self, name: str, k: int, threads: int) -> Engine:
         space = self._space = self._space or Space(self._rows, self._distance, threads)
         if name in ("dense", "filtered"):
-            return Dense(space) if name == "dense" else Filtered(space)
+            return (Dense if name == "dense" else Filtered)(space, self._tags)
         from knnframe.search.compiled.engine import CompiledDense, Tiled
 
-        return Tiled(space, self._tags, k, threads) if name == "tiled" else CompiledDense(space)
+        if name == "tiled":
+            return Tiled(space, self._tags, k, threads)
+        return CompiledDense(space, self._tags)
 
 
 def load_kernels() -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from knnframe.search.choice import Engines
 from knnframe.search.distance import Distance
-from knnframe.search.neighborhoods import COUNTS, ORDERED, UNORDERED, Neighborhoods
+from knnframe.search.neighborhoods import COUNTS, ORDERED, UNORDERED, Ignored, Neighborhoods
 from knnframe.search.workers import available_cores, run_all
 
 Visit = Callable[[np.ndarray, Neighborhoods], object]
@@ -37,14 +37,17 @@ class Index:
         visit: Visit,
         *,
         leave_out: np.ndarray | None = None,
+        barred: np.ndarray | None = None,
         ordered: bool = True,
         counts_only: bool = False,
+        copies_only: bool = False,
         threads: int | None = None,
     ) -> None:
         """Call `visit(positions, hoods)` for batches of queries, in any order, on any thread.
 
-        `leave_out` holds a row for each query to ignore. Unless `ordered`, a query's k rows may
-        come in any order; `counts_only` then asks for no more than COUNTS.
+        `leave_out` holds a row for each query to ignore, and `barred` a tag. Unless `ordered`, a
+        query's k rows may come in any order; `counts_only` then asks for no more than COUNTS.
+        If `copies_only`, an extra entry stands for identical rows alone.
         """
         if not len(queries):
             return
@@ -57,11 +60,10 @@ class Index:
             while waiting:
                 positions = waiting.pop()
                 points = engine.space.locate(queries.take(positions, axis=0))
-                left_out = None if leave_out is None else leave_out[positions]
-                hoods = engine.search(points, k, left_out, detail)
+                hoods = engine.search(points, k, Ignored(leave_out, barred).take(positions), detail)
                 if hoods is None:
                     waiting += np.array_split(positions, 2)
-                elif ordered and len(hoods.extra_row) > 4 * hoods.rows.size:
+                elif ordered and not copies_only and len(hoods.extra_row) > 4 * hoods.rows.size:
                     # Callers keep ordered results, which must not grow as queries times copies.
                     visit(positions, hoods.lumped(self.tags))
                 else:

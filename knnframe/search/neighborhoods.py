@@ -14,6 +14,24 @@ TIE = 1e-9
 COUNTS, UNORDERED, ORDERED = range(3)
 
 
+class Ignored(NamedTuple):
+    """What each of m queries may not have as a neighbour. At least k rows must remain."""
+
+    row: np.ndarray | None = None  # (m,)
+    tag: np.ndarray | None = None  # (m,) all the rows that have it
+
+    def take(self, positions: np.ndarray) -> "Ignored":
+        """Give the same for the queries at these positions."""
+        return Ignored(*(None if field is None else field[positions] for field in self))
+
+    def blank(self, table: np.ndarray, tags: np.ndarray, value: float) -> None:
+        """Overwrite the ignored cells of an (m, rows) table."""
+        if self.row is not None:
+            table[np.arange(len(table)), self.row] = value
+        if self.tag is not None:
+            np.putmask(table, tags == self.tag[:, None], value)
+
+
 class Neighborhoods(NamedTuple):
     """The k nearest rows of m queries, and the rows tied with the k-th that did not fit.
 

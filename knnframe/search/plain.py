@@ -3,7 +3,7 @@
 import numpy as np
 
 from knnframe.search.distance import Space
-from knnframe.search.neighborhoods import ORDERED, Neighborhoods, select
+from knnframe.search.neighborhoods import ORDERED, Ignored, Neighborhoods, select
 from knnframe.search.sketch import FLOOR, ROUNDING, TRUSTED, fit_sketch
 from knnframe.search.workers import single_threaded_blas, spans
 
@@ -16,21 +16,18 @@ _MOST_GAPS = 2**28
 class Dense:
     """Measures every row: the best way for tiny jobs, and when k is a large share of the rows."""
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    def __init__(self, space: Space, tags: np.ndarray) -> None:
+        self.space, self.tags = space, tags
 
     def batches(self, queries: np.ndarray, k: int, threads: int) -> list[np.ndarray]:
         """Share out the positions of the queries."""
         size = min(TABLE_CELLS // len(self.space.points), _MOST_GAPS // self.space.points.size)
         return [np.arange(span.start, span.stop) for span in spans(len(queries), size)]
 
-    def search(
-        self, queries: np.ndarray, k: int, leave_out: np.ndarray | None, detail: int
-    ) -> Neighborhoods:
+    def search(self, queries: np.ndarray, k: int, ignored: Ignored, detail: int) -> Neighborhoods:
         """Search for one batch of points."""
         table = self._table(queries)
-        if leave_out is not None:
-            table[np.arange(len(queries)), leave_out] = np.inf
+        ignored.blank(table, self.tags, np.inf)
         return select(table, None, k, detail == ORDERED)
 
     def _table(self, queries: np.ndarray) -> np.ndarray:
@@ -46,8 +43,8 @@ class Dense:
 class Filtered(Dense):
     """Measures only the rows whose sketches are within a query's reach."""
 
-    def __init__(self, space: Space) -> None:
-        super().__init__(space)
+    def __init__(self, space: Space, tags: np.ndarray) -> None:
+        super().__init__(space, tags)
         self.sketch = fit_sketch(space)
         self.squared = space.metric in ("euclidean", "cosine")
         n, d = space.points.shape
@@ -61,18 +58,13 @@ class Filtered(Dense):
             self.columns[:, span] = drawn[~self.multiplied]
         self.product[-1] = np.einsum("jn,jn->n", self.product[:-1], self.product[:-1])
 
-    def search(
-        self, queries: np.ndarray, k: int, leave_out: np.ndarray | None, detail: int
-    ) -> Neighborhoods:
+    def search(self, queries: np.ndarray, k: int, ignored: Ignored, detail: int) -> Neighborhoods:
         """Search for one batch of points."""
         drawn = self.sketch.draw(queries)
         keys = self._keys(drawn)
-        each = np.arange(len(queries))
-        if leave_out is not None:
-            keys[each, leave_out] = np.inf
+        ignored.blank(keys, self.tags, np.inf)
         within = keys <= self._limits(drawn, _at_least_kth(keys, k)).astype(keys.dtype)[:, None]
-        if leave_out is not None:
-            within[each, leave_out] = False
+        ignored.blank(within, self.tags, False)
         return select(*self._measure(queries, within), k, detail == ORDERED)
 
     def _keys(self, drawn: np.ndarray) -> np.ndarray:

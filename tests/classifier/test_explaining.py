@@ -58,7 +58,7 @@ def test_a_unanimous_votes_runner_up_wins_among_the_other_classes(n_classes, lea
     model = kf.fit(train, k=3, scale="none")
     fitted, rows = model._fitted, np.arange(120)
     asked = Asked(Queries.from_training(fitted.training, rows), rows if leave_one_out else None)
-    found = explain(fitted, asked, fitted.search(asked)).runner_up
+    found = explain(fitted, asked).runner_up
     ones, n_checked = np.ones(n_classes), 0
     for row, distances in enumerate(all_distances(train, train[:120], model, {})):
         distances[row] = 1e9 if leave_one_out else 0

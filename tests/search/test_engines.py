@@ -13,7 +13,7 @@ from knnframe.search.compiled.packing import _fill
 from knnframe.search.compiled.tiles import HAS_INT8, INT8, INT16, MINIMA
 from knnframe.search.compiled.walk import walk
 from knnframe.search.distance import Space
-from knnframe.search.neighborhoods import COUNTS, ORDERED, TIE, UNORDERED
+from knnframe.search.neighborhoods import COUNTS, ORDERED, TIE, UNORDERED, Ignored
 from knnframe.search.plain import Dense, Filtered
 from tests.search.oracle import (
     KINDS,
@@ -39,7 +39,7 @@ def kernels():
 
 def engines(rows, tags, distance, k):
     space = Space(rows, distance)
-    yield from (Dense(space), Filtered(space), CompiledDense(space))
+    yield from (engine(space, tags) for engine in (Dense, Filtered, CompiledDense))
     yield from (Tiled(space, tags, k, threads=2, kind=kind) for kind in Tiled.kinds(space, 0))
 
 
@@ -85,6 +85,35 @@ def test_deep_trees_and_many_batches(kind, metric):
     assert_all_agree(rows, tags, distance, queries, int(k), leave_out, checked=3)
 
 
+@settings(max_examples=60)
+@given(
+    seed=seeds,
+    kind=st.sampled_from(list(KINDS)),
+    metric=st.sampled_from(METRICS),
+    shape=st.sampled_from([(40, 2), (3000, 1), (3000, 2), (1500, 14)]),
+    k=st.sampled_from([1, 5, 25]),
+    flags=st.tuples(st.booleans(), st.booleans()),
+)
+def test_barring_a_tag_is_searching_the_other_rows(seed, kind, metric, shape, k, flags):
+    (n, d), (in_regions, leaves_one_out) = shape, flags
+    rows, tags, distance, _ = make_case(seed, kind, metric, n, 1, d)
+    if in_regions:
+        tags = (rows[:, 0].argsort().argsort() * 3 // n).astype(np.int32)
+    k, barred = min(k, n - np.bincount(tags).max() - 1), np.append(tags[:8], [0, 1, 2])
+    queries, own = rows[:11], np.arange(11) if leaves_one_out else None
+    for engine in engines(rows, tags, distance, k):
+        hoods = engine.search(engine.space.locate(queries), k, Ignored(own, barred), ORDERED)
+        for at, tag in enumerate(barred):
+            others = np.flatnonzero((tags != tag) & ((np.arange(n) != at) | (own is None)))
+            rest = rows[others], distance, tags[others]
+            plain = Dense(Space(*rest[:2]), rest[2])
+            wanted = index_on(plain, *rest).search(queries[[at]], k)
+            wanted = wanted._replace(rows=others[wanted.rows], extra_row=others[wanted.extra_row])
+            np.testing.assert_array_equal(hoods.rows[at], wanted.rows[0])
+            np.testing.assert_allclose(hoods.distances[at], wanted.distances[0], 1e-14)
+            assert hoods.take([at]).extra_count.sum() == wanted.extra_count.sum()
+
+
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("k", [301, 600])
 def test_half_the_rows_and_all_of_them(metric, k):
@@ -97,7 +126,7 @@ def test_a_large_offset_costs_no_digit(d):
     rows[1, 0] += 3
     query, tags = rows[:1] + 2 * (np.arange(d) == 0), np.arange(2)
     for engine in engines(rows, tags, euclidean(d), 1):
-        hoods = engine.search(query, 1, None, ORDERED)
+        hoods = engine.search(query, 1, Ignored(), ORDERED)
         assert (hoods.rows.item(), hoods.distances.item()) == (1, 1)
 
 
@@ -111,7 +140,9 @@ def test_a_query_far_beyond_the_rows():
 def test_an_unordered_search_lists_the_same_rows(seed, kind, k):
     rows, tags, distance, queries = make_case(seed, kind, "euclidean", 300, 8, 5)
     for engine in engines(rows, tags, distance, k):
-        loose, ordered = (engine.search(queries, k, None, flag) for flag in (UNORDERED, ORDERED))
+        loose, ordered = (
+            engine.search(queries, k, Ignored(), flag) for flag in (UNORDERED, ORDERED)
+        )
         assert_same_bits(by_row(loose), by_row(ordered), tags)
 
 
@@ -121,7 +152,9 @@ def test_a_search_for_counts_gives_the_same_heads_and_measures_level_votes(seed,
     rows, tags, distance, queries = make_case(seed, kind, "euclidean", 300, 20, 3)
     queries, leave_out = (rows[:20], np.arange(20)) if loo else (queries, None)
     for engine in engines(rows, tags, distance, k):
-        rough, exact = (engine.search(queries, k, leave_out, each) for each in (COUNTS, ORDERED))
+        rough, exact = (
+            engine.search(queries, k, Ignored(leave_out), each) for each in (COUNTS, ORDERED)
+        )
         votes = fair_votes(exact, tags)
         np.testing.assert_allclose(fair_votes(rough, tags), votes)
         level = np.isclose(votes, votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
@@ -153,7 +186,7 @@ def test_one_outlier_neither_blunts_the_integer_filter_nor_loses_a_neighbour(kin
     rows[0] *= 1e12
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=kind)
     assert_defined_answer(
-        engine.search(queries, 5, None, ORDERED), rows, tags, distance, queries, 5
+        engine.search(queries, 5, Ignored(), ORDERED), rows, tags, distance, queries, 5
     )
     assert engine.effort(queries, 5).measured < 20 * len(queries)
 
@@ -164,7 +197,7 @@ def test_rows_that_a_shared_step_clips_are_still_found():
     queries[:, 3] += np.linspace(0, 600, 20)
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=MINIMA)
     assert engine.encoding.shared_step * 2**15 < 500 * engine.encoding.unit
-    hoods = engine.search(queries, 5, None, ORDERED)
+    hoods = engine.search(queries, 5, Ignored(), ORDERED)
     assert_defined_answer(hoods, rows, tags, distance, queries, 5)
 
 
@@ -199,14 +232,14 @@ def test_sketches_with_a_dominant_column_are_rotated_and_lose_no_neighbour():
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=INTEGER_TILES[0])
     assert engine.encoding.turned
     assert_defined_answer(
-        engine.search(queries, 5, None, ORDERED), rows, tags, distance, queries, 5
+        engine.search(queries, 5, Ignored(), ORDERED), rows, tags, distance, queries, 5
     )
 
 
 def test_copies_are_held_and_listed_once():
     rows, tags, distance, queries = make_case(6, "duplicates", "euclidean", 20_000, 4, 3)
     engine = Tiled(Space(rows, distance), tags, 5, threads=1)
-    hoods = engine.search(queries, 5, None, ORDERED)
+    hoods = engine.search(queries, 5, Ignored(), ORDERED)
     assert len(engine.tree.order) == 7 * 3
     assert len(hoods.extra_row) == 4 * 3
     assert_defined_answer(hoods, rows, tags, distance, queries, 5)

@@ -79,7 +79,7 @@ def test_one_query_at_a_time_gives_the_same_while_the_engine_changes(job):
 
 def test_copies_are_listed_once_by_the_numpy_engines_too():
     rows, tags, distance, queries = make_case(0, "constant", "euclidean", 500, 4, 2)
-    hoods = index_on(Dense(Space(rows, distance)), rows, distance, tags).search(queries, 2)
+    hoods = index_on(Dense(Space(rows, distance), tags), rows, distance, tags).search(queries, 2)
     assert len(hoods.extra_row) == 4 * 3
     assert_defined_answer(hoods, rows, tags, distance, queries, 2)
 
@@ -168,7 +168,7 @@ def test_batches_shrink_as_the_rows_grow_so_that_ctrl_c_is_soon_heard(job, monke
     index, queries, _ = job
     monkeypatch.setattr(engine, "MOST_WORK", 100 * index.rows.size)
     space = Space(index.rows, index.distance)
-    for each in (engine.Tiled(space, index.tags, 5, threads=1), Filtered(space)):
+    for each in (engine.Tiled(space, index.tags, 5, threads=1), Filtered(space, index.tags)):
         assert max(map(len, each.batches(queries, 5, threads=1))) <= 100
 
 

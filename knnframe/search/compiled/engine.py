@@ -10,7 +10,7 @@ from knnframe.search import cache
 from knnframe.search.compiled import jit
 from knnframe.search.compiled.encoding import count_words, new_encoding
 from knnframe.search.compiled.finish import Request, finish
-from knnframe.search.compiled.packing import pack, plant
+from knnframe.search.compiled.packing import pack, plant, with_tags
 from knnframe.search.compiled.ruler import measure_all, new_ruler, norm_of
 from knnframe.search.compiled.sift import sift
 from knnframe.search.compiled.simd import SQUARES, SUM, WIDTH
@@ -18,7 +18,7 @@ from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16, MINIMA
 from knnframe.search.compiled.tree import sort_by_leaf
 from knnframe.search.compiled.walk import new_batch, walk
 from knnframe.search.distance import Distance, Space
-from knnframe.search.neighborhoods import ORDERED, UNORDERED, Neighborhoods
+from knnframe.search.neighborhoods import ORDERED, UNORDERED, Ignored, Neighborhoods
 from knnframe.search.plain import Dense
 
 #: Limits on a batch: its queries, the neighbours that it returns, the candidates that it may
@@ -30,8 +30,8 @@ _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
 class CompiledDense(Dense):
     """Measures every row, with a kernel."""
 
-    def __init__(self, space: Space) -> None:
-        super().__init__(space)
+    def __init__(self, space: Space, tags: np.ndarray) -> None:
+        super().__init__(space, tags)
         self.ruler = new_ruler(space, with_points=True)
 
     def _table(self, queries: np.ndarray) -> np.ndarray:
@@ -90,7 +90,7 @@ class Tiled:
 
     def effort(self, queries: np.ndarray, k: int) -> Effort:
         """Count the work that a search takes."""
-        found = self._search(jit.plain(queries), k, None, UNORDERED)
+        found = self._search(jit.plain(queries), k, Ignored(), UNORDERED)
         if found is not None:
             return found[1]
         halves = (self.effort(half, k) for half in np.array_split(queries, 2))
@@ -115,17 +115,20 @@ class Tiled:
         return np.split(order.astype(np.intp), range(size, m, size))
 
     def search(
-        self, queries: np.ndarray, k: int, leave_out: np.ndarray | None, detail: int
+        self, queries: np.ndarray, k: int, ignored: Ignored, detail: int
     ) -> Neighborhoods | None:
         """Search for one batch of points, or give None if it has too many ties to take at once."""
-        found = self._search(jit.plain(queries), k, leave_out, detail)
+        found = self._search(jit.plain(queries), k, ignored, detail)
         return found and found[0]
 
     def _search(
-        self, queries: np.ndarray, k: int, leave_out: np.ndarray | None, detail: int
+        self, queries: np.ndarray, k: int, ignored: Ignored, detail: int
     ) -> tuple[Neighborhoods, Effort] | None:
-        m, wanted = len(queries), k + (leave_out is not None)
-        left_out = np.full(m, -1) if leave_out is None else leave_out.astype(np.int64)
+        m, wanted = len(queries), k + (ignored.row is not None)
+        left_out = np.full(m, -1) if ignored.row is None else ignored.row.astype(np.int64)
+        barred = np.asarray(() if ignored.tag is None else ignored.tag, np.int32)
+        if len(barred) and not len(self.tree.only_tags):
+            self.tree = with_tags(self.tree)
         while True:
             spare = self._spare
             capacity = m * min(2 * wanted + spare, len(self.tree.order))
@@ -133,7 +136,7 @@ class Tiled:
             room = MOST_CANDIDATES * min(1 + self.space.rows.size // 2**22, 4)
             if capacity > room and m > 1:
                 return None
-            batch = new_batch(self.tree, self.encoding, m, wanted, capacity)
+            batch = new_batch(self.tree, self.encoding, m, wanted, barred, capacity)
             logged, swept = walk(self.tree, self.encoding, queries, batch)
             if logged >= 0:
                 self._spare = max(self._spare * 7 // 8, 2 * logged // m - wanted, 8)
@@ -151,9 +154,10 @@ def load() -> None:
     """Make the kernels ready, by using each of them."""
     rows = np.arange(600.0)[:, None]
     space = Space(rows, Distance("euclidean", np.ones(1), np.zeros(1, dtype=bool)))
-    tiled = Tiled(space, np.zeros(len(rows), dtype=np.int32), 1, 1, Tiled.kinds(space, 0)[0])
+    tags = np.zeros(len(rows), dtype=np.int32)
+    tiled = Tiled(space, tags, 1, 1, Tiled.kinds(space, 0)[0])
     tiled.batches(rows, 1, threads=1)
-    for engine in (tiled, CompiledDense(space)):
-        engine.search(rows[:1], 1, None, ORDERED)
+    for engine in (tiled, CompiledDense(space, tags)):
+        engine.search(rows[:1], 1, Ignored(), ORDERED)
     if not cache.is_warm():
         cache.write(cache.COMPLETE, b"")

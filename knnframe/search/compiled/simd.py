@@ -214,3 +214,10 @@ def direction(b: Builder, row: Value, size: Value, compass: Value, out: Value) -
     square = divide(divide(b.fold(b.load(largest), LARGEST), True, LARGEST), False, SQUARES)
     divide(b.llvm("llvm.sqrt.f64", F64, square), False, LARGEST)
     return square
+
+
+@operation("int64")
+def differing(b: Builder, tags: Value, first: Value, tag: Value) -> Value:
+    """Give a bit for each of 64 int32 tags, which says that it is not `tag`."""
+    some = b.read(tags, first, ir.VectorType(I32, 64))
+    return b.bitcast(b.icmp_signed("!=", some, b.splat(b.trunc(tag, I32), 64)), I64)

@@ -6,13 +6,14 @@ import numpy as np
 
 from knnframe.search.compiled.encoding import Encoding, draw, quantize
 from knnframe.search.compiled.jit import aligned, inlined, kernel
-from knnframe.search.compiled.packing import Tree
+from knnframe.search.compiled.packing import MIXED, Tree
 from knnframe.search.compiled.simd import (
     GROUPS,
     SQUARES,
     WIDTH,
     box_key,
     count_up_to,
+    differing,
     insert,
     kth_of_minima,
     lowest_bit,
@@ -41,6 +42,7 @@ class Batch(NamedTuple):
     """The memory of one walk, for m queries."""
 
     k: int
+    barred: np.ndarray  # (m,) a tag whose rows do not count; or empty
     drawn: np.ndarray  # (m, padded columns) sketches
     codes: np.ndarray  # (m, words)
     slack: np.ndarray  # (m,) as in sketch.py
@@ -54,10 +56,13 @@ class Batch(NamedTuple):
     log: np.ndarray  # CANDIDATEs
 
 
-def new_batch(tree: Tree, encoding: Encoding, m: int, k: int, capacity: int) -> Batch:
+def new_batch(
+    tree: Tree, encoding: Encoding, m: int, k: int, barred: np.ndarray, capacity: int
+) -> Batch:
     """Set memory aside for a walk that may keep `capacity` candidates."""
     return Batch(
         k,
+        barred,
         aligned(m, len(encoding.caps)),
         np.empty((m, encoding.words), np.float32),
         np.empty(m, np.float32),
@@ -88,9 +93,10 @@ def walk(tree: Tree, encoding: Encoding, queries: np.ndarray, batch: Batch) -> t
         visit = batch.visits[pending]
         number, home, home_end, start = visit[0], visit[1], visit[2], visit[4]
         node, box = tree.nodes[number], tree.boxes[number]
-        end = start
+        end, only_tag = start, tree.only_tags[number] if len(batch.barred) else MIXED
         for stretch in (3, 5):
-            end = _admit(encoding, batch, box, lists[visit[stretch] : visit[stretch + 1]], end)
+            ids = lists[visit[stretch] : visit[stretch + 1]]
+            end = _admit(encoding, batch, box, only_tag, ids, end)
         if end == start and home == home_end:
             continue
         if node.left == number:
@@ -146,10 +152,14 @@ def _start(encoding: Encoding, queries: np.ndarray, batch: Batch) -> None:
 
 
 @inlined
-def _admit(encoding: Encoding, batch: Batch, box: np.ndarray, ids: np.ndarray, end: int) -> int:
+def _admit(
+    encoding: Encoding, batch: Batch, box: np.ndarray, only_tag: int, ids: np.ndarray, end: int
+) -> int:
     """Add to the lists, at `end`, the queries that have the box within reach."""
     for i in range(len(ids)):
         q = ids[i]
+        if only_tag != MIXED and only_tag == batch.barred[q]:
+            continue
         key = box_key(encoding.norm, box, batch.drawn[q], encoding.caps, box.shape[1])
         reach = batch.reach[q]
         batch.lists[np.uint64(end)] = q
@@ -179,7 +189,7 @@ def _scan_leaf(
             # Queries at home come last. Sweeping twice is cheaper than logging their whole leaf.
             seeded = not seeded and batch.reach[group[-1]] == np.inf and size > batch.k + 8
             if seeded:
-                _seed(encoding, batch, panels, size, group)
+                _seed(encoding, batch, panels, tree.placed_tags[position:], size, group)
                 continue
             while words:
                 word, words = lowest_bit(words), words & (words - 1)
@@ -190,7 +200,14 @@ def _scan_leaf(
 
 
 @inlined
-def _seed(encoding: Encoding, batch: Batch, panels: np.ndarray, size: int, ids: np.ndarray) -> None:
+def _seed(
+    encoding: Encoding,
+    batch: Batch,
+    panels: np.ndarray,
+    tags: np.ndarray,
+    size: int,
+    ids: np.ndarray,
+) -> None:
     """Draw in the queries' reach from the last sweep's keys."""
     trailer, error = encoding.words - TRAILER, np.float32(0)
     if encoding.kind >= INT16:
@@ -198,6 +215,10 @@ def _seed(encoding: Encoding, batch: Batch, panels: np.ndarray, size: int, ids: 
             error = max(error, panels[i // PANEL, trailer + ERROR, i % PANEL])
     for slot in range(len(ids)):
         q, keys = ids[slot], batch.keys[slot]
+        if len(batch.barred):
+            barred = batch.barred[q]
+            for i in range(size):
+                keys[i] = np.float32(np.inf) if tags[i] == barred else keys[i]
         own = batch.codes[q, trailer + OWN] if encoding.kind >= INT16 else np.float32(0)
         few = 3 * batch.k <= 2 * GROUPS
         kth = kth_of_minima(keys, size, batch.k) if few else _bisect(keys, size, batch.k, own)
@@ -239,6 +260,8 @@ def _log_hits(
     """Log the hits in one word from the last sweep, whose first row is at `position`."""
     best, k, trailer = batch.best[q], batch.k, np.uint32(encoding.words - TRAILER)
     bits, keys = batch.hits[word], batch.keys[word // HIT_WORDS]
+    if len(batch.barred):
+        bits &= differing(tree.placed_tags, position + word % HIT_WORDS * 64, batch.barred[q])
     while bits:
         i, bits = np.uint32(word % HIT_WORDS * 64 + lowest_bit(bits)), bits & (bits - 1)
         key, error = keys[i], np.float32(0)
