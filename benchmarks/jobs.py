@@ -28,7 +28,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import knnframe as kf
 from benchmarks import analyst
 from benchmarks.datasets import KINDS, generated
-from benchmarks.timing import hardware, markdown_table, peak_bytes, race
+from benchmarks.timing import hardware, markdown_table, peak_bytes, race, resident_peak
 from knnframe.search import load_kernels
 
 K = 5
@@ -36,12 +36,6 @@ GIVEN = {"label": "label", "k": K, "scale": "standard"}
 CLASSES = np.array(["ash", "birch", "elm", "oak", "yew"])
 REPEATS = 300
 _TYPER_ALONE = "import typer\ndef main(name: str = 'x'): ...\ntyper.run(main)"
-#: A child's peak starts from its parent's size, so a small process stands between.
-_PEAK_OF = (
-    "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 class Process:
@@ -52,10 +46,6 @@ class Process:
 
     def __call__(self) -> None:
         subprocess.run(self.command, check=True, stdout=subprocess.DEVNULL)
-
-    def peak_bytes(self) -> int:
-        size = subprocess.check_output([sys.executable, "-c", _PEAK_OF, *self.command])
-        return int(size) * (1 if sys.platform == "darwin" else 1024)
 
 
 class Case(NamedTuple):
@@ -288,7 +278,7 @@ def growth_row(small: Case, large: Case) -> list[str]:
 
 
 def _peak(job: Callable[[], object]) -> int:
-    return job.peak_bytes() if isinstance(job, Process) else peak_bytes(job)
+    return resident_peak(job.command)[0] if isinstance(job, Process) else peak_bytes(job)
 
 
 def rows_of(job: str, bench: Bench, growth: bool) -> Iterator[list[str]]:

@@ -4,7 +4,6 @@ python -m benchmarks.loading [--megabytes 100] [--seed 0] [--part speed|growth]
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from benchmarks.timing import hardware, markdown_table, race
+from benchmarks.timing import hardware, markdown_table, race, resident_peak
 from knnframe.loaders import load
 
 Maker = Callable[[np.random.Generator, int], pd.DataFrame]
@@ -35,8 +34,7 @@ else:
     like = pandas.DataFrame({f"x{at}": [0.5] for at in range(16)})
     for _ in load_queries(sys.argv[2], like=like, label="label", features=list(like)):
         pass
-seconds = time.perf_counter() - start
-print(seconds, next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
+print(time.perf_counter() - start)
 """
 
 
@@ -106,13 +104,13 @@ def _size(path: Path) -> int:
 
 
 def _peak(job: str, path: Path) -> tuple[str, int]:
-    runs = [subprocess.check_output([sys.executable, "-c", _PEAK, job, path]) for _ in range(3)]
-    seconds, kilobytes = min(tuple(map(float, run.split())) for run in runs)
-    return f"{seconds:.2f}", round(kilobytes * 1024 / 1e6)
+    runs = [resident_peak([sys.executable, "-c", _PEAK, job, path]) for _ in range(3)]
+    seconds, peak = min((float(lines[0]), peak) for peak, lines in runs)
+    return f"{seconds:.2f}", round(peak / 1e6)
 
 
 def main() -> None:
-    """Print the tables of docs/inputs.md. Peak memory is read from /proc, so it needs Linux."""
+    """Print the tables of docs/inputs.md."""
     parts = {"speed": speed, "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=100)

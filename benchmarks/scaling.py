@@ -10,7 +10,6 @@ Parquet files to predictions in the client, and its answers are compared with on
 import argparse
 import os
 import resource
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +26,7 @@ from distributed import Client
 
 import knnframe as kf
 from benchmarks.streaming import apart
-from benchmarks.timing import hardware, markdown_table, race
+from benchmarks.timing import RESIDENT_UNIT, hardware, markdown_table, race
 from knnframe.dask import reading
 from knnframe.dask.cluster import local_cluster
 from knnframe.search import available_cores, load_kernels
@@ -101,8 +100,7 @@ def overhead(width: int, seed: int) -> list[str]:
 
 
 def peak_bytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RESIDENT_UNIT
 
 
 def timed(job: Any, *arguments: Any, **options: Any) -> tuple[Any, str]:

@@ -9,15 +9,10 @@ The larger run's files take about 7 GB in CSV.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +20,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 import knnframe as kf
-from benchmarks.timing import hardware, markdown_table
+from benchmarks.timing import hardware, markdown_table, resident_peak
 from knnframe.search import load_kernels
 
 N_TRAIN, N_FEATURES, K, GROWTH = 100_000, 4, 5, 10
@@ -55,13 +50,8 @@ def classify(train: Path, queries: Path, out: Path) -> tuple[int, float]:
     command = [sys.executable, "-m", "knnframe", "classify", str(train), "--query", str(queries)]
     command += ["--k", str(K), "--scale", "standard", "--format", queries.suffix[1:]]
     start = time.perf_counter()
-    process = subprocess.Popen([*command, "--out", str(out)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"{' '.join(command)} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return usage.ru_maxrss * unit, time.perf_counter() - start
+    peak, _ = resident_peak([*command, "--out", out])
+    return peak, time.perf_counter() - start
 
 
 def equals_in_memory(train: Path, queries: Path, out: Path) -> bool:
@@ -79,22 +69,16 @@ def equals_in_memory(train: Path, queries: Path, out: Path) -> bool:
     return bool(summary["error_rate"] == result.error_rate)
 
 
-def apart(job: Any, *arguments: Any) -> Any:
-    """Work in another process, since a child's peak starts from its parent's size."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
-
-
 def measure(folder: Path, kind: str, n: int, compare: bool) -> tuple[int, float, bool | None]:
     """Peak bytes, seconds and, if asked for, whether the output equals the in-memory run's."""
     with TemporaryDirectory(dir=folder) as scratch:
         train, queries, out = (
             Path(scratch, name) for name in ("train.parquet", f"q.{kind}", "out")
         )
-        apart(write_table, train, N_TRAIN, 0)
-        apart(write_table, queries, n, 1)
+        write_table(train, N_TRAIN, 0)
+        write_table(queries, n, 1)
         peak, seconds = classify(train, queries, out)
-        return peak, seconds, apart(equals_in_memory, train, queries, out) if compare else None
+        return peak, seconds, equals_in_memory(train, queries, out) if compare else None
 
 
 def main() -> None:
@@ -104,7 +88,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="where the scratch files go")
     asked = parser.parse_args()
     # Compiling takes memory too, so it must not fall to a measured run.
-    apart(load_kernels)
+    load_kernels()
     sizes, lines = (asked.queries, GROWTH * asked.queries), []
     for kind in asked.formats:
         small, large = (measure(asked.folder, kind, n, n == sizes[0]) for n in sizes)

@@ -3,6 +3,8 @@
 import gc
 import math
 import platform
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,6 +14,13 @@ from knnframe.search import available_cores
 
 #: Idle BLAS and OpenMP threads spin for a while, which would slow the next contender.
 _PAUSE = 0.12
+#: The bytes in a unit of `ru_maxrss`.
+RESIDENT_UNIT = 1 if sys.platform == "darwin" else 1024
+#: A child's peak starts from its parent's size, so a small process stands between.
+_PEAK_OF = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -46,6 +55,13 @@ def peak_bytes(job: Callable[[], object]) -> int:
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def resident_peak(command: Sequence[str | Path]) -> tuple[int, list[str]]:
+    """Run a command: the most bytes that it held, and the lines that it printed."""
+    output = subprocess.check_output([sys.executable, "-c", _PEAK_OF, *command], text=True)
+    *lines, size = output.splitlines()
+    return int(size) * RESIDENT_UNIT, lines
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:

@@ -50,12 +50,18 @@ class _Result(NamedTuple):
 def resolve_k(k: int | str, n_voters: int) -> int:
     """Turn `half` into a number, and refuse a k that there are too few rows for."""
     count = n_voters // 2 + 1 if k == "half" else int(k)
-    if count > n_voters:
-        raise KnnframeError(
-            f"{option('k', count)} asks for more neighbours than the "
-            f"{counted(n_voters, 'training row')} at hand. Give a k of {n_voters:,} or less."
-        )
+    require_voters(count, n_voters)
     return count
+
+
+def require_voters(k: int | str, n_voters: int, method: str | None = None) -> None:
+    """Refuse a k above the rows at hand, or above those that a method of scoring leaves."""
+    if not isinstance(k, str) and k > n_voters:
+        which = f"that can vote in {method}" if method else "at hand"
+        raise KnnframeError(
+            f"{option('k', k)} asks for more neighbours than the "
+            f"{counted(n_voters, 'training row')} {which}. Give a k of {n_voters:,} or less."
+        )
 
 
 def automatic_ks(n_voters: int) -> list[int]:

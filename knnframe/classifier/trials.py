@@ -1,7 +1,7 @@
 """Try settings on the training rows themselves. One search scores every k."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -94,10 +94,12 @@ class Trials:
 
     @cached_property
     def _folds(self) -> list[Round]:
-        training = self.training
-        wanted = _GROUP_FOLDS if self.is_grouped else _HALVES
-        rounds = []
-        for held in folds.split(training, min(wanted, max(folds.count_units(training), 2))):
+        training, rounds = self.training, []
+        if self.is_grouped:
+            masks = folds.split(training, min(_GROUP_FOLDS, folds.count_units(training)))
+        else:
+            masks = folds.split(replace(training, groups=None), _HALVES)
+        for held in masks:
             teacher = training if held.all() else training.take(np.flatnonzero(~held))
             voters = teacher if self.is_grouped else training
             rounds.append(Round(np.flatnonzero(held[self.scored]), teacher, voters))

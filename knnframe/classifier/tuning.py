@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnframe.classifier.choosing import SEARCHED, automatic_ks, candidates, resolve_k
+from knnframe.classifier.choosing import (
+    SEARCHED,
+    automatic_ks,
+    candidates,
+    require_voters,
+    resolve_k,
+)
 from knnframe.classifier.model import announced_training
 from knnframe.classifier.trials import Trials
-from knnframe.errors import KnnframeError, option
 from knnframe.search import TIE
 from knnframe.settings import COLUMN_LISTS, Settings, refused
 
@@ -80,9 +85,5 @@ def _ks(given: int | str, trials: Trials) -> list[int]:
     if given == "auto":
         return automatic_ks(trials.n_voters)
     k = resolve_k(given, len(trials.training))
-    if k > trials.n_voters:
-        raise KnnframeError(
-            f"{option('k', k)} asks for more neighbours than the {trials.n_voters:,} rows that can "
-            f"vote in {trials.method}. Give a k of {trials.n_voters:,} or less."
-        )
+    require_voters(k, trials.n_voters, trials.method)
     return [k]

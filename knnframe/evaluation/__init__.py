@@ -4,10 +4,9 @@ from knnframe.evaluation.auditing import Audit, audit
 from knnframe.evaluation.batch import Batch
 from knnframe.evaluation.findings import Case, Findings
 from knnframe.evaluation.run import Run, with_found_id
-from knnframe.evaluation.scores import NO_PREDICTION, Scores
+from knnframe.evaluation.scores import Scores
 
 __all__ = [
-    "NO_PREDICTION",
     "Audit",
     "Batch",
     "Case",

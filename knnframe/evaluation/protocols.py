@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from knnframe.classifier import folds as dealing
-from knnframe.classifier.choosing import choose, resolve_k
+from knnframe.classifier.choosing import choose, require_voters
 from knnframe.classifier.fitted import Answers, Asked, Fitted, Progress
 from knnframe.errors import KnnframeError, counted, option, quoted
 from knnframe.evaluation.fold import as_fold
@@ -98,7 +98,7 @@ def plan(training: Training, settings: Settings, folds: Any, test_size: Any, see
         name = "leave-one-group-out" if folds == "loo" else f"{n_folds}-fold cross-validation"
         name, masks = name + by_group, dealing.split(training, n_folds, int(seed))
     blocks = [np.flatnonzero(mask) for mask in masks]
-    require_voters(settings, len(training), len(training) - max(map(len, blocks)), name)
+    require_voters(settings.k, len(training) - max(map(len, blocks)), name)
     return Protocol(name, blocks)
 
 
@@ -109,7 +109,7 @@ def leave_one_out(training: Training, settings: Settings, seed: int = 0) -> Prot
     otherwise once for each tenth of the rows, or each fifth of many.
     """
     n, rows = len(training), np.arange(len(training))
-    require_voters(settings, n, n - 1, "leave-one-out")
+    require_voters(settings.k, n - 1, "leave-one-out")
     asked = (settings.k, settings.scale, settings.metric, settings.weights)
     needs_labels = "auto" in asked or settings.scale in SUPERVISED
     if settings.scale == "none" and training.is_complete and not needs_labels:
@@ -139,12 +139,3 @@ def count_held(test_size: Any, n_units: int, unit: str) -> int:
         wanted = f"a share between 0 and 1, or a number of {unit}s, that leaves some of the"
         raise refused("test_size", test_size, f"{wanted} {n_units:,} to learn from")
     return int(count)
-
-
-def require_voters(settings: Settings, n_rows: int, n_voters: int, protocol: str) -> None:
-    if isinstance(settings.k, int) and resolve_k(settings.k, n_rows) > n_voters:
-        raise KnnframeError(
-            f"{option('k', settings.k)} asks for more neighbours than the {n_voters:,} of "
-            f"{counted(n_rows, 'row')} that can vote in {protocol}. "
-            f"Give a k of {n_voters:,} or less."
-        )

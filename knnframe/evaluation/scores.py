@@ -15,9 +15,6 @@ from knnframe.features import Levels
 from knnframe.features.levels import UNSEEN, sorting_order
 from knnframe.limits import MOST_CLASSES, require_memory
 
-#: The confusion matrix's column for queries that got no prediction.
-NO_PREDICTION = "(no prediction)"
-
 _Z_95 = 1.959964
 
 
@@ -73,10 +70,18 @@ class Scores:
         return float(self.per_class["recall"].mean())
 
     @property
+    def unanswered(self) -> str:
+        """The confusion matrix's column for rows without a prediction, named as no class is."""
+        name, taken = "(no prediction)", set(map(str, self.classes))
+        while name in taken:
+            name = f"({name})"
+        return name
+
+    @property
     def confusion(self) -> pd.DataFrame:
         columns = self.classes.rename("predicted")
         if self.counts[:, -1].any():
-            columns = columns.astype(object).insert(len(columns), NO_PREDICTION)
+            columns = columns.astype(object).insert(len(columns), self.unanswered)
         counts = self.counts[:, : len(columns)]
         return pd.DataFrame(counts, self.classes.rename("actual"), columns, copy=True)
 

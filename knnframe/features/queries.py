@@ -117,8 +117,8 @@ def _note_unseen(queries: Queries, at: int, training: Training, oddities: Odditi
         return
     effect = "It differs from every training row."
     if not training.schema.categorical[at]:
-        column[unseen] = np.nan
-        effect = "It has no place in the order, so it counts as missing."
+        column[unseen] = np.floor(training.median(at)) + 0.5
+        effect += " Having no place in the order, it stands half a step above the median."
     example = quoted(queries.frame[require_column(queries.frame, name)].iloc[unseen[0]])
     oddities.note("a category not seen in training", name, len(unseen), f"{example}. {effect}")
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from knnframe import __version__
 from knnframe.classifier import Model
-from knnframe.evaluation import NO_PREDICTION, Audit, Findings, Scores
+from knnframe.evaluation import Audit, Findings, Scores
 from knnframe.report.sections import Context
 
 _MOST_CLASSES_WITH_ZEROS = 100
@@ -67,10 +67,7 @@ def _of_scores(scores: Scores) -> dict[str, Any]:
 
 def _confusion(scores: Scores) -> dict[str, dict[str, int]]:
     """With many classes the zeros are left out, which would grow as their square."""
-    names, unanswered = [*map(str, scores.classes)], NO_PREDICTION
-    while unanswered in names:
-        unanswered = f"({unanswered})"
-    names.append(unanswered)
+    names = [*map(str, scores.classes), scores.unanswered]
     is_listed = scores.counts > 0
     if len(scores.classes) <= _MOST_CLASSES_WITH_ZEROS:
         is_listed[:, :-1], is_listed[:, -1] = True, is_listed[:, -1].any()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from knnframe.classifier import Model
 from knnframe.errors import counted, quoted
-from knnframe.evaluation import NO_PREDICTION, Audit, Case, Findings, Scores
+from knnframe.evaluation import Audit, Case, Findings, Scores
 from knnframe.features import Training
 
 OTHERS = "(others)"
@@ -265,7 +265,7 @@ def confusion_excerpt(scores: Scores, most: int) -> pd.DataFrame:
         rest = rows[:, :-1].sum(axis=1) - rows[:, kept].sum(axis=1)
         counts = np.column_stack([rows[:, kept], rest, rows[:, -1]])
         names = [*(names[at] for at in kept), OTHERS]
-    columns = [*names, NO_PREDICTION] if counts[:, -1].any() else names
+    columns = [*names, scores.unanswered] if counts[:, -1].any() else names
     return pd.DataFrame(
         counts[:, : len(columns)],
         pd.Index(names, name="actual"),

@@ -74,7 +74,7 @@ def test_words_may_stand_among_the_values():
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"k": [1, 40]}, "k=40 asks for more neighbours than the 39 rows that can vote"),
+        ({"k": [1, 40]}, "k=40 asks for more neighbours than the 39 training rows that can vote"),
         ({"k": []}, "at least one value"),
         ({"k": [1, 0]}, "k=0 is not valid"),
         ({"scale": ["none", "zscore"]}, "scale='zscore' is not valid"),
@@ -84,3 +84,10 @@ def test_words_may_stand_among_the_values():
 def test_refusals_name_the_value(asked, message):
     with pytest.raises(kf.KnnframeError, match=message):
         kf.tune(table(), "label", **asked)
+
+
+def test_a_single_group_does_not_let_a_scale_be_scored_on_the_rows_that_taught_it():
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(40, 200))).assign(label=np.arange(40) % 2, site="one")
+    table = kf.tune(noise, "label", group="site", k=5, scale=["relevance", "learned"])
+    assert table["error_rate"].min() > 0.35

@@ -9,7 +9,6 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import knnframe as kf
-from knnframe.evaluation import NO_PREDICTION
 from tests.classifier.oracle import ignore_notices
 
 pytestmark = ignore_notices
@@ -67,7 +66,7 @@ def test_a_perfect_score_still_has_an_interval():
 def test_no_prediction_is_an_error_with_a_column_of_its_own():
     result = scored([1, 2, 2], [1, 1, 2], trained=[1, 2, 2, 2], k=3, min_vote_share=0.9)
     assert (result.error_rate, result.coverage) == pytest.approx((2 / 3, 1 / 3))
-    assert result.confusion[NO_PREDICTION].tolist() == [1, 1]
+    assert result.confusion["(no prediction)"].tolist() == [1, 1]
     assert result.predictions["predicted"].dtype == "Int64"
 
 

@@ -29,9 +29,11 @@ def test_an_unseen_category_differs_from_all(model):
     assert near["distance"][0] == 1
 
 
-def test_an_unseen_ordered_category_counts_as_missing(model):
-    with pytest.warns(kf.KnnframeWarning, match='"xl". It has no place in the order'):
-        assert model.classify([3000, "p", "xl"])["n_missing"].item() == 1
+def test_an_unseen_ordered_category_differs_from_all_too():
+    model = kf.fit(TRAIN, k=3, scale="none", features=["size"])
+    with pytest.warns(kf.KnnframeWarning, match='"xl". It differs from every training row'):
+        assert model.neighbors(["xl"])["distance"].tolist() == [0.5, 0.5, 1.5]
+        assert model.classify(["xl"])["n_missing"].item() == 0
 
 
 @pytest.mark.parametrize("grams", [4.2, 4.2e6])

@@ -177,6 +177,7 @@ def test_a_class_may_be_called_no_prediction(tmp_path):
     test = pd.DataFrame({"x": [0.5, 0.5, np.nan], "label": name})
     write_run(run_of(train, [test], k=1), Order(tmp_path))
     assert strict_summary(tmp_path)["confusion"][name] == {name: 2, "b": 0, f"({name})": 1}
+    assert pd.read_csv(tmp_path / "confusion.csv").columns[-1] == f"({name})"
 
 
 def test_unlabelled_queries_are_counted_by_class(tmp_path):
