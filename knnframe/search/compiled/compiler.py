@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from knnframe.search.compiled.builder import Builder
-from knnframe.search.compiled.jit import ENTRY, Operation, Part
+from knnframe.search.compiled.jit import ENTRY, Operation, Part, host_machine
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -63,16 +63,15 @@ def _as_intrinsic(operation: Operation) -> Any:
     return intrinsic(signature)
 
 
-def machine_code(function: Callable[..., Any], arguments: tuple) -> bytes:
-    """Compile a kernel for arguments like these, into an object file."""
+def machine_code(function: Callable[..., Any], arguments: tuple) -> list[bytes]:
+    """Compile a kernel for arguments like these, into object files."""
     dispatcher, kinds = compiled(Part(function)), tuple(map(_kind, arguments))
     dispatcher.compile(kinds)
     result = dispatcher.overloads[kinds]
-    module = llvm.parse_assembly(dispatcher.inspect_llvm(kinds))
-    module.link_in(llvm.parse_assembly(str(_entry(result.target_context, result.fndesc))))
-    triple, cpu, cpu_features = result.target_context.codegen().magic_tuple()
-    target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu, cpu_features, opt=3, jit=True).emit_object(module)
+    # Printing the kernel's IR and parsing it again would be slower, and crashes LLVM 15.
+    _, _, (kernel, _) = result.library.serialize_using_object_code()
+    entry = llvm.parse_assembly(str(_entry(result.target_context, result.fndesc)))
+    return [kernel, host_machine().emit_object(entry)]
 
 
 def _kind(value: Any) -> Any:

@@ -7,6 +7,7 @@ because `parallel=True` does not survive a fork.
 """
 
 import ctypes
+import marshal
 import math
 import struct
 import sys
@@ -84,10 +85,15 @@ def _flatten(values: tuple, words: list[Any], kinds: list[Any]) -> None:
             kinds.append(isinstance(value, float))
 
 
+def host_machine() -> Any:
+    """Give LLVM's description of this process's kind of machine."""
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
+
+
 def _linked(code: bytes) -> Callable[..., int]:
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host_machine())
+    for object_file in marshal.loads(code):
+        engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
     enter: Any = _Entry(engine.get_function_address(ENTRY))
     enter.owner = engine
@@ -113,7 +119,7 @@ def _compile(function: Callable[..., Any], arguments: tuple) -> bytes:
     _announce()
     from knnframe.search.compiled.compiler import machine_code
 
-    return machine_code(function, arguments)
+    return marshal.dumps(machine_code(function, arguments))
 
 
 @once
