@@ -137,7 +137,7 @@ def _taken(values: pd.Index | pd.Series, positions: np.ndarray) -> Any:
 def _column(values: Any) -> Any:
     """Only objects need a Series, which stops pandas from guessing their dtype, and takes time."""
     is_objects = pd.api.types.is_object_dtype(values)
-    return pd.Series(values, dtype=object, copy=False) if is_objects else values
+    return pd.Series(values, dtype=values.dtype, copy=False) if is_objects else values
 
 
 def _frame(columns: dict[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:

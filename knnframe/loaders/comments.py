@@ -5,19 +5,18 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnframe.errors import KnnframeError, notify, quoted
+from knnframe.errors import notify, quoted
 from knnframe.loaders.grid import Grid
 from knnframe.loaders.spelling import tidy
 from knnframe.loaders.text import bytes_of, matches, text_chunks
 
 _MARK = "(?:#+|%+|//)"
-_MOST_VALUES = 1000
 #: Ranks, colours and spreadsheets' errors.
 _is_value = re.compile(r"(?i)#(?:\d+(?: .*)?|[0-9a-f]{3,8}|N/A|[A-Z/0]+[!?])").fullmatch
 
 
 def check_comments(column: pa.ChunkedArray, grid: Grid) -> bool:
-    """Refuse a first cell that is like the others but for its mark, and tell of a doubtful one.
+    """Tell of the first such row. It stays, since CSV writers leave `#python` or `%Fat` unquoted.
 
     Returns whether the file is judged, so that later batches need no check.
     """
@@ -27,17 +26,14 @@ def check_comments(column: pa.ChunkedArray, grid: Grid) -> bool:
         return False
     cells = pc.unique(column.cast(pa.large_string()))
     marked = [tidy(cell) for cell in cells.filter(matches(cells, f"{_MARK}.+")).to_pylist()]
-    shapes = {_shape(cell) for cell in cells[:_MOST_VALUES].to_pylist()}
-    twins = {cell for cell in marked if _shape(re.sub(f"^{_MARK}", "", cell)) in shapes}
-    if not (suspects := twins or {cell for cell in marked if not _is_value(cell)}):
+    if not (suspects := {cell for cell in marked if not _is_value(cell)}):
         return False
     row = next((row for row in grid.rows() if tidy(row.cells[0]) in suspects), None)
     if row and not row.is_quoted:
-        found = f"{grid.place} {row.line} starts with {quoted(row.cells[0])}"
-        remedy = 'To skip the row, start it with "# "; if it is data, put quotes around the cell.'
-        if twins:
-            raise KnnframeError(f"{found}, so it seems to be commented out. {remedy}")
-        notify(f"{found}, and is read as data, though it may be commented out. {remedy}")
+        notify(
+            f"{grid.place} {row.line} starts with {quoted(row.cells[0])}, and is read as data, "
+            'though it may be commented out. To skip the row, start it with "# ".'
+        )
     return True
 
 
@@ -45,8 +41,3 @@ def _may_be_marked(cells: pa.Array) -> bool:
     offsets, codes = bytes_of(cells)
     firsts = codes.take(offsets[:-1], mode="clip").tobytes() if len(codes) else b""
     return any(mark in firsts for mark in b"#%/")
-
-
-def _shape(cell: str) -> str:
-    """Make numbers, dates and codes of one kind alike."""
-    return re.sub(r"\d+", "0", tidy(cell).strip("\"'"))

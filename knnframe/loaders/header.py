@@ -76,19 +76,11 @@ class Sample:
         return most > 1 and most > self._copies(row)
 
     def _copies(self, row: Record) -> int:
-        """How often a row of several words occurs, if it may be the header of joined files."""
-        if self.shape.used < 2 or not all(map(is_word, row.filled)):
+        """How often a row of different words occurs, if it may be the header of joined files."""
+        if not 2 <= len(set(row.filled)) == len(row.filled) or not all(map(is_word, row.filled)):
             return 1
         places = [at for at, other in enumerate(self.rows) if other.cells == row.cells]
         return len(places) if all(after > before + 1 for before, after in pairwise(places)) else 1
-
-    def _repeats_as_data_may(self, row: Record) -> bool:
-        """Whether a row comes again often, or as others do that share no value either."""
-        if (copies := self._copies(row)) == 1:
-            return False
-        rows = Counter(zip(*self.columns.values(), strict=True))
-        are_apart = all(len(set(cells)) == len(rows) for cells in self.columns.values())
-        return 4 * copies > len(self.rows) or (are_apart and sum(n > 1 for n in rows.values()) > 1)
 
     def is_header(self, row: Record) -> bool:
         """Judge a first row that is not plainly words above numbers."""
@@ -106,7 +98,7 @@ class Sample:
         if is_known or (len(self.rows) > 1 and any(map(names_a_label, cells))):
             return True
         if not self.numeric:
-            if not self.hints.required and self._repeats_as_data_may(row):
+            if not self.hints.required and self._copies(row) > 1:
                 raise self._ambiguous(row, "the header of several joined files, or a row of data")
             return not self.hints.required
         return self._has_numbers_for_names(row)

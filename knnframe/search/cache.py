@@ -9,10 +9,10 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-#: The file that is written after the last kernel.
+#: How the file starts that is written after the last kernel.
 COMPLETE = "complete"
 
-_CPU_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
+_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX", "NUMBA_OPT")
 
 
 @cache
@@ -21,7 +21,7 @@ def folder() -> Path:
     numba = find_spec("numba")
     installed = Path(numba.origin).stat().st_mtime if numba and numba.origin else None
     here = Path(__file__).parent
-    setting = sys.version, platform.machine(), here, installed, [*map(os.getenv, _CPU_SETTINGS)]
+    setting = sys.version, platform.machine(), here, installed, [*map(os.getenv, _SETTINGS)]
     sources = b"".join(path.read_bytes() for path in sorted(here.rglob("*.py")))
     home = os.getenv("NUMBA_CACHE_DIR") or os.getenv("XDG_CACHE_HOME") or "~/.cache"
     name = f"{zlib.crc32(repr(setting).encode() + sources):08x}"
@@ -29,8 +29,10 @@ def folder() -> Path:
 
 
 def is_warm() -> bool:
-    """Say whether some process has finished compiling into the folder."""
-    return os.path.exists(folder() / COMPLETE)  # noqa: PTH110 (the folder may be unreadable)
+    """Say whether some process, perhaps on another CPU, has finished compiling into the folder."""
+    with suppress(OSError):
+        return any(folder().glob(f"{COMPLETE}-*"))
+    return False
 
 
 def read(name: str) -> bytes | None:

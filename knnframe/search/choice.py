@@ -1,5 +1,6 @@
 """Which engine a job gets. Costs are rough seconds on one core; no answer depends on them."""
 
+import os
 from typing import Protocol
 
 import numpy as np
@@ -82,11 +83,11 @@ class Engines:
         return 1.5e-4 + 1e-9 * (m * per_query + 0.2 * n * d)
 
     def _may_compile(self, cost: float) -> bool:
-        if not Engines.loaded:
+        if not Engines.loaded and os.getenv("NUMBA_DISABLE_JIT", "0") == "0":
             Engines.spent_by_all += cost
             Engines.spent_by_large += cost if cost > SMALL else 0
             is_overdue = max(Engines.spent_by_large, self._spent + cost) > COMPILING
-            if is_overdue or (Engines.spent_by_all > LOADING and cache.is_warm()):
+            if is_overdue or (Engines.spent_by_all > LOADING and _are_compiled()):
                 load_kernels()
         return Engines.loaded
 
@@ -99,6 +100,14 @@ class Engines:
         if name == "tiled":
             return Tiled(space, self._tags, k, threads)
         return CompiledDense(space, self._tags)
+
+
+def _are_compiled() -> bool:
+    if not cache.is_warm():
+        return False
+    from knnframe.search.compiled.jit import is_complete
+
+    return is_complete()
 
 
 def load_kernels() -> None:

@@ -11,23 +11,19 @@ def table(firsts):
 
 @pytest.mark.parametrize("repeats", [2, 300])
 @pytest.mark.parametrize(
-    ("usual", "marked"),
-    [("u", "#u"), ("u", "//u"), ("u", "% u"), ('"u"', '#"u"'), ("7", "#12"), ("K-1", "#K-22")],
+    ("usual", "marked"), [("u", "#u"), ("u", "//u"), ("Fat", "%Fat"), ("ing", "##ing")]
 )
-def test_a_row_that_is_commented_out_is_refused(write, small_head, repeats, usual, marked):
-    with pytest.raises(KnnframeError, match=f"line {repeats + 2} .* seems to be commented out"):
-        load(write(table([*[usual] * repeats, marked, usual])))
+def test_a_row_that_may_be_a_comment_is_kept_and_named(write, small_head, repeats, usual, marked):
+    firsts = [*[usual] * repeats, marked, usual]
+    with pytest.warns(KnnframeWarning, match=f"line {repeats + 2} .* may be commented out"):
+        assert cells(load(write(table(firsts))))["site"] == firsts
 
 
-def test_both_remedies_work(write):
+@pytest.mark.filterwarnings("error")
+def test_a_space_makes_a_comment_and_quotes_make_data(write):
     assert cells(load(write(table(["u", "# u", "u"]))))["n"] == [0, 2]
     for cell in ("#u", "# u"):
         assert cells(load(write(table(["u", f'"{cell}"', "u"]))))["site"] == ["u", cell, "u"]
-
-
-def test_a_doubtful_row_is_kept_with_a_notice(write):
-    with pytest.warns(KnnframeWarning, match='line 3 starts with "#cy", and is read as data'):
-        assert len(load(write(table(["ann", "#cy", "di"])))) == 3
 
 
 @pytest.mark.filterwarnings("error")

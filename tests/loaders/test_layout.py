@@ -150,7 +150,8 @@ def test_joined_files_may_repeat_their_header(write, small_head, repeats, start)
 @pytest.mark.parametrize("repeats", [1, 300])
 @pytest.mark.parametrize("header", ["hue,fit,kind", '\ufeff"hue","fit","kind"'])
 def test_joined_files_of_text_alone_may_repeat_their_header(write, small_head, repeats, header):
-    frame = load(write((header + "\n" + "red,big,a\nblue,big,b\nred,slim,b\n" * repeats) * 2))
+    path = write((header + "\n" + "red,big,a\nblue,big,b\nred,slim,b\n" * repeats) * 2)
+    frame = load(path, header=True)
     assert list(frame) == ["hue", "fit", "kind"]
     assert cells(frame)["kind"] == ["a", "b", "b"] * 2 * repeats
 
@@ -161,7 +162,7 @@ def test_a_repeated_header_may_have_numbers_among_its_names(write, small_head):
 
 
 @pytest.mark.parametrize(
-    "text", ["sun,yes\nrain,no\nsun,yes\nfog,no\n", "a,p\nb,q\nc,r\nd,s\ne,t\n" * 3]
+    "text", ["sun,yes\nrain,no\nsun,yes\nfog,no\n", ("red,fig\n" + "tan,nut\nash,nut\n" * 9) * 2]
 )
 def test_a_repeated_first_row_that_may_be_either_is_refused(write, text):
     with pytest.raises(KnnframeError, match="line 1 may be the header of several joined files"):
@@ -171,3 +172,4 @@ def test_a_repeated_first_row_that_may_be_either_is_refused(write, text):
 
 def test_a_repeated_first_row_whose_values_recur_is_data(write):
     assert load(write("red,a\nblue,b\nred,a\nred,b\n")).shape == (4, 2)
+    assert load(write("low,low\nhigh,mid\nlow,low\n")).shape == (3, 2)

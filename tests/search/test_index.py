@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from knnframe.search import Index, load_kernels
+from knnframe.search import Index, cache, load_kernels
 from knnframe.search.compiled import engine
 from knnframe.search.distance import Space
 from knnframe.search.plain import Dense, Filtered
@@ -54,6 +54,19 @@ def fresh(index):
 
 def test_small_jobs_never_compile(tmp_path):
     assert python("-c", SMALL_JOBS, NUMBA_CACHE_DIR=tmp_path).stdout == "False\n"
+
+
+def test_small_jobs_do_not_compile_where_only_another_cpu_has(job, tmp_path):
+    other = tmp_path / "knnframe" / cache.folder().name
+    other.mkdir(parents=True)
+    (other / "complete-0").touch()
+    assert python("-c", SMALL_JOBS, NUMBA_CACHE_DIR=tmp_path).stdout == "False\n"
+
+
+def test_numpy_does_all_the_work_where_compiling_is_switched_off(job):
+    program = SMALL_JOBS.replace('"numba"', '"llvmlite"')
+    assert python("-c", program).stdout == "True\n"
+    assert python("-c", program, NUMBA_DISABLE_JIT=1).stdout == "False\n"
 
 
 def test_a_later_process_loads_the_kernels_without_numba(job):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnframe.search import cache
 from knnframe.search.compiled import jit
 from knnframe.search.compiled.encoding import count_words, new_encoding
 from knnframe.search.compiled.finish import Request, finish
@@ -159,5 +158,4 @@ def load() -> None:
     tiled.batches(rows, 1, threads=1)
     for engine in (tiled, CompiledDense(space, tags)):
         engine.search(rows[:1], 1, Ignored(), ORDERED)
-    if not cache.is_warm():
-        cache.write(cache.COMPLETE, b"")
+    jit.mark_complete()

@@ -13,6 +13,7 @@ import struct
 import sys
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache as once
 from functools import partial
@@ -102,10 +103,24 @@ def _linked(code: bytes) -> Callable[..., int]:
 
 def _kept(name: str, variety: tuple, make: Callable[[], bytes]) -> bytes:
     """Give what `make` gave an earlier process on this CPU, or else call it."""
-    file = f"{name}-{zlib.crc32(repr((variety, _host())).encode()):08x}"
-    if (content := cache.read(file)) is None:
+    if (content := cache.read(file := _file(name, variety))) is None:
         cache.write(file, content := make())
     return content
+
+
+def _file(name: str, variety: tuple = ()) -> str:
+    return f"{name}-{zlib.crc32(repr((variety, _host())).encode()):08x}"
+
+
+def is_complete() -> bool:
+    """Say whether every kernel has been kept for this CPU."""
+    return cache.read(_file(cache.COMPLETE)) is not None
+
+
+def mark_complete() -> None:
+    """Tell later processes that they need not compile."""
+    if not is_complete():
+        cache.write(_file(cache.COMPLETE), b"yes")
 
 
 @once
@@ -119,7 +134,11 @@ def _compile(function: Callable[..., Any], arguments: tuple) -> bytes:
     _announce()
     from knnframe.search.compiled.compiler import machine_code
 
-    return marshal.dumps(machine_code(function, arguments))
+    # On the main thread, Ctrl-C may land in a callback from LLVM, which would swallow it.
+    apart = ThreadPoolExecutor(1)
+    code = apart.submit(machine_code, function, arguments)
+    apart.shutdown(wait=False)
+    return marshal.dumps(code.result())
 
 
 @once
