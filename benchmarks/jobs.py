@@ -173,15 +173,22 @@ def _their_neighbors(train: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
 def neighbors(bench: Bench) -> Iterator[Case]:
     for train, new, shape in _halves(bench):
-        sides = (partial(side, train, new) for side in (_our_neighbors, _their_neighbors))
+        ours, theirs = partial(_our_neighbors, train), partial(_their_neighbors, train)
+        sides = partial(ours, new), partial(theirs, new)
         yield Case(f"`fit` and `neighbors`, {shape}", *sides, 3)
+        if len(train) <= 1000:
+            again = (partial(_each, side, [new] * 30) for side in (ours, theirs))
+            yield Case(f"the same, repeated, {shape}", *again, 3, calls=30)
 
 
 def explain(bench: Bench) -> Iterator[Case]:
     for train, new, shape in _halves(bench, 1_000_000):
-        model = kf.fit(train, **GIVEN)
-        sides = partial(model.explain, new), partial(model.predict, new)
-        yield Case(f"`explain`, {shape}", *sides, rests_on_search=True)
+        # Without noise in the labels, most votes are unanimous.
+        clean = train.assign(label=CLASSES[pd.qcut(train["x1"], len(CLASSES), labels=False)])
+        for table, name in ((train, ""), (clean, ", clean classes")):
+            model = kf.fit(table, **GIVEN)
+            sides = partial(model.explain, new), partial(model.predict, new)
+            yield Case(f"`explain`, {shape}{name}", *sides, rests_on_search=True)
 
 
 def _search_all(table: pd.DataFrame) -> pd.Series:
@@ -215,6 +222,7 @@ JOBS: dict[str, Callable[[Bench], Iterator[Case]]] = {
     "small": lambda bench: command(bench, 1000, 8, "csv", "given", 2),
     "small-auto": lambda bench: command(bench, 1000, 8, "csv", "grid", 1),
     "100k": lambda bench: command(bench, 100_000, 16, "csv", "given", 5),
+    "100k-medium": lambda bench: command(bench, 100_000, 8, "csv", "given", 5),
     "100k-narrow": lambda bench: command(bench, 100_000, 4, "csv", "given", 5),
     "1m": lambda bench: command(bench, 1_000_000, 4, "parquet", "given", 5),
     "1m-lean": lambda bench: command(bench, 1_000_000, 4, "parquet", "lean", 0),
