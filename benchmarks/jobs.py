@@ -165,20 +165,22 @@ def _our_neighbors(train: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     return kf.fit(train, **GIVEN).neighbors(new)
 
 
-def _their_neighbors(train: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+def _their_model(train: pd.DataFrame) -> Any:
     features = train.drop(columns="label")
-    model = analyst.pipeline(features, K).fit(features, pd.factorize(train["label"])[0])
-    return analyst.neighbor_table(model, train["label"], new)
+    return analyst.pipeline(features, K).fit(features, pd.factorize(train["label"])[0])
+
+
+def _their_neighbors(train: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    return analyst.neighbor_table(_their_model(train), train["label"], new)
 
 
 def neighbors(bench: Bench) -> Iterator[Case]:
     for train, new, shape in _halves(bench):
-        ours, theirs = partial(_our_neighbors, train), partial(_their_neighbors, train)
-        sides = partial(ours, new), partial(theirs, new)
+        ours = partial(kf.fit(train, **GIVEN).neighbors, new)
+        theirs = partial(analyst.neighbor_table, _their_model(train), train["label"], new)
+        yield Case(f"`neighbors`, {shape}", ours, theirs, 3)
+        sides = (partial(side, train, new) for side in (_our_neighbors, _their_neighbors))
         yield Case(f"`fit` and `neighbors`, {shape}", *sides, 3)
-        if len(train) <= 1000:
-            again = (partial(_each, side, [new] * 30) for side in (ours, theirs))
-            yield Case(f"the same, repeated, {shape}", *again, 3, calls=30)
 
 
 def explain(bench: Bench) -> Iterator[Case]:

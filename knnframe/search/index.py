@@ -78,17 +78,14 @@ class Index:
         *,
         leave_out: np.ndarray | None = None,
         threads: int | None = None,
-        visit: Visit | None = None,
     ) -> Neighborhoods:
-        """Give the neighbourhoods of all the queries, in their order; `visit` sees each batch."""
+        """Give the neighbourhoods of all the queries, in their order."""
         m = len(queries)
         rows, distances, kth = np.empty((m, k), dtype=np.int64), np.empty((m, k)), np.empty(m)
         extras = [_NO_EXTRAS]
 
         def collect(positions: np.ndarray, hoods: Neighborhoods) -> None:
             rows[positions], distances[positions] = hoods.rows, hoods.distances
-            if visit:
-                visit(positions, hoods)
             kth[positions] = hoods.kth
             extras.append((positions[hoods.extra_query], *hoods[4:]))
 

@@ -243,3 +243,10 @@ def test_copies_are_held_and_listed_once():
     assert len(engine.tree.order) == 7 * 3
     assert len(hoods.extra_row) == 4 * 3
     assert_defined_answer(hoods, rows, tags, distance, queries, 5)
+
+
+def test_one_common_row_among_distinct_ones_is_held_once():
+    rows, tags, distance, _ = make_case(6, "round", "euclidean", 20_000, 1, 3)
+    rows[::15], tags[::15] = 0, 0
+    engine = Tiled(Space(rows, distance), tags, 5, threads=1)
+    assert len(engine.tree.order) == len(rows) - len(rows[::15]) + 1

@@ -10,7 +10,7 @@ from knnframe.search.compiled.jit import inlined, kernel
 #: end of its chain, and the last of them. An empty table means that every row stands alone.
 NEXT, REMAINING, LAST = range(3)
 
-_FEW_ROWS, _WORTHWHILE = 2000, 0.9
+_FEW_ROWS, _FEW_COPIES = 2000, 100
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -19,7 +19,7 @@ def collapse(points: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarr
     n = len(points)
     if n <= _FEW_ROWS or _has_many_copies(points, tags):
         firsts, chains = _chain(points, tags)
-        if len(firsts) < _WORTHWHILE * n:
+        if n - len(firsts) > _FEW_COPIES:
             return firsts, chains
     return np.arange(n, dtype=np.uint32), np.empty((0, 3), dtype=np.int32)
 
