@@ -107,6 +107,11 @@ class Fitted:
         m, labels = len(asked.queries), self.training.labels
         n_shares = len(self.rule.class_sizes) if with_shares else 0
         require_memory(8 * m * n_shares, "The table of probabilities", "Ask for fewer queries.")
+        is_everyone = asked.leave_out is not None and m == len(labels)
+        if is_everyone and not keep_neighbors and self.rule.ties == "fair":
+            stand_ins = self.index.stand_ins(self.choice.k, self.settings.threads)
+            if len(stand_ins):
+                return self._answer_through(stand_ins, asked, with_shares, progress)
         verdicts = Verdicts(
             np.empty(m, np.int32),
             np.empty(m),
@@ -136,6 +141,18 @@ class Fitted:
             counts_only=self.rule.ties == "fair" and self.rule.class_weights is None,
         )
         return Answers(self, asked, verdicts, kept)
+
+    def _answer_through(
+        self, stand_ins: np.ndarray, asked: Asked, with_shares: bool, progress: Progress | None
+    ) -> "Answers":
+        """In leave-one-out the copies of a row get the same vote, so one is asked for them all."""
+        is_asked = stand_ins == np.arange(len(stand_ins))
+        some = asked.take(np.flatnonzero(is_asked))
+        verdicts = self.answer(some, with_shares=with_shares, progress=progress).verdicts
+        if progress:
+            progress(len(stand_ins) - len(some.queries))
+        places = (np.cumsum(is_asked) - 1).take(stand_ins)
+        return Answers(self, asked, Verdicts(*(part.take(places, axis=0) for part in verdicts)), [])
 
 
 @dataclass(frozen=True, eq=False)

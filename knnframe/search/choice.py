@@ -23,6 +23,8 @@ class Engine(Protocol):
     """A way to search a space."""
 
     space: Space
+    #: For each row, one row of all that have its point and tag; empty unless copies were sought.
+    stand_ins: np.ndarray
 
     def batches(self, queries: np.ndarray, k: int, threads: int) -> list[np.ndarray]:
         """Share out the positions of the queries."""

@@ -30,6 +30,10 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.rows, self.distance, self.tags)
 
+    def stand_ins(self, k: int, threads: int | None) -> np.ndarray:
+        """Give `Engine.stand_ins`, of the engine that would search for every row."""
+        return self._engines.choose(len(self.rows), k, threads or available_cores()).stand_ins
+
     def scan(
         self,
         queries: np.ndarray,

@@ -17,7 +17,7 @@ class Dense:
     """Measures every row: the best way for tiny jobs, and when k is a large share of the rows."""
 
     def __init__(self, space: Space, tags: np.ndarray) -> None:
-        self.space, self.tags = space, tags
+        self.space, self.tags, self.stand_ins = space, tags, tags[:0]
 
     def batches(self, queries: np.ndarray, k: int, threads: int) -> list[np.ndarray]:
         """Share out the positions of the queries."""

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 import knnframe as kf
+from knnframe.search import Index, load_kernels
 from knnframe.settings import SCALES
 from tests.classifier.oracle import expected, ignore_notices, jobs
 
@@ -159,3 +160,15 @@ def test_more_folds_hold_no_more_copies_of_the_table():
         tracemalloc.stop()
     assert result.n_evaluated == 400
     assert held < 8 * train.memory_usage().sum()
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "distance"}, {"class_weights": "balanced"}])
+def test_copies_answered_as_one_get_what_each_would_alone(options, monkeypatch):
+    load_kernels()
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame(rng.geometric(0.2, (5000, 2)) / 4).assign(label=rng.integers(0, 3, 5000))
+    settings = {"label": "label", "folds": "loo", "k": 6, "scale": "none", **options}
+    result = kf.evaluate(train, **settings)
+    assert len(set(result.model._fitted.index.stand_ins(6, 1))) == len(train.drop_duplicates())
+    monkeypatch.setattr(Index, "stand_ins", lambda *_: [])
+    pd.testing.assert_frame_equal(result.predictions, kf.evaluate(train, **settings).predictions)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.compiled import jit
+from knnframe.search.compiled.duplicates import LAST
 from knnframe.search.compiled.encoding import count_words, new_encoding
 from knnframe.search.compiled.finish import Request, finish
 from knnframe.search.compiled.packing import pack, plant, with_tags
@@ -59,6 +60,7 @@ class Tiled:
         encoding = new_encoding(space, self.ruler.norm, max(kinds) >= INT16)
         leaf_size = 256 if d <= 8 else 512
         bare = plant(self.ruler, jit.plain(tags, np.int32), encoding, leaf_size, threads)
+        self.stand_ins = bare.chains[:, LAST]
         for kind, finer in zip_longest(kinds, kinds[1:]):
             self.encoding = encoding._replace(kind=kind, words=count_words(d, kind))
             self.tree = pack(self.ruler, bare, self.encoding, threads)
