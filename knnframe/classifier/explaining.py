@@ -31,7 +31,7 @@ def explain(fitted: Fitted, asked: Asked) -> Explanation:
     """
     labels, rule, filled = fitted.training.labels, fitted.rule, fitted.filled(asked.queries)
     winner, runner_up = np.empty((2, len(filled)), np.int32)
-    whole, to_winner, to_rival = means = np.empty((3, *filled.shape))
+    shares, evidence = np.empty((2, *filled.shape))
 
     def weigh_voters(some: np.ndarray, hoods: Neighborhoods) -> None:
         left_out = None if asked.leave_out is None else asked.leave_out[some]
@@ -40,15 +40,19 @@ def explain(fitted: Fitted, asked: Asked) -> Explanation:
         others = rule.decide(hoods, labels, own=own, barred=first)
         runner_up[some] = second = np.where(others.share > 0, others.winner, NO_CLASS)
         voters = witnesses_of(fitted, hoods, left_out, with_extras=True)
-        means[:, some] = _mean_parts(
-            fitted, filled.take(some, axis=0), voters, [None, first, second]
-        )
+        sides = [None, first, second]
+        whole, to_winner, to_rival = _mean_parts(fitted, filled.take(some, axis=0), voters, sides)
+        shares[some] = _per(whole, whole.sum(axis=1))
+        # Until a runner-up is found, the evidence holds the winner's side of it.
+        is_pending = (second == NO_CLASS)[:, None]
+        evidence[some] = np.where(is_pending, to_winner, _lead(to_winner, to_rival))
 
     def weigh_outsiders(among: np.ndarray, hoods: Neighborhoods) -> None:
         some = unanimous[among]
         runner_up[some] = second = rule.decide(hoods, labels).winner
         rivals = witnesses_of(fitted, hoods, with_extras=True)
-        [to_rival[some]] = _mean_parts(fitted, filled.take(some, axis=0), rivals, [second])
+        [to_rival] = _mean_parts(fitted, filled.take(some, axis=0), rivals, [second])
+        evidence[some] = _lead(evidence.take(some, axis=0), to_rival)
 
     fitted.scan(asked, fitted.choice.k, weigh_voters, copies_only=True)
     unanimous = np.flatnonzero(runner_up == NO_CLASS)
@@ -56,12 +60,14 @@ def explain(fitted: Fitted, asked: Asked) -> Explanation:
         barred = winner[unanimous]
         fitted.scan(asked.take(unanimous), k, weigh_outsiders, barred=barred, copies_only=True)
 
-    evidence = _per(to_rival - to_winner, (to_rival + to_winner).sum(axis=1))
     # A filled-in value is ours and not the user's, so it is never a reason.
     evidence[np.isnan(asked.queries.values) | (runner_up == NO_CLASS)[:, None]] = 0
-    shares = _per(whole, whole.sum(axis=1))
     shares[asked.queries.is_empty] = np.nan
     return Explanation(shares, evidence, runner_up)
+
+
+def _lead(to_winner: np.ndarray, to_rival: np.ndarray) -> np.ndarray:
+    return _per(to_rival - to_winner, (to_rival + to_winner).sum(axis=1))
 
 
 def _per(parts: np.ndarray, totals: np.ndarray) -> np.ndarray:
