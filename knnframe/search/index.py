@@ -8,7 +8,7 @@ import numpy as np
 from knnframe.search.choice import Engines
 from knnframe.search.distance import Distance
 from knnframe.search.neighborhoods import COUNTS, ORDERED, UNORDERED, Ignored, Neighborhoods
-from knnframe.search.workers import available_cores, run_all
+from knnframe.search.workers import Instead, available_cores, run_all
 
 Visit = Callable[[np.ndarray, Neighborhoods], object]
 
@@ -59,19 +59,16 @@ class Index:
         engine = self._engines.choose(len(queries), k, threads)
         detail = ORDERED if ordered else COUNTS if counts_only else UNORDERED
 
-        def search_batch(batch: np.ndarray) -> None:
-            waiting = [batch]
-            while waiting:
-                positions = waiting.pop()
-                points = engine.space.locate(queries.take(positions, axis=0))
-                hoods = engine.search(points, k, Ignored(leave_out, barred).take(positions), detail)
-                if hoods is None:
-                    waiting += np.array_split(positions, 2)
-                elif ordered and not copies_only and len(hoods.extra_row) > 4 * hoods.rows.size:
-                    # Callers keep ordered results, which must not grow as queries times copies.
-                    visit(positions, hoods.lumped(self.tags))
-                else:
-                    visit(positions, hoods)
+        def search_batch(positions: np.ndarray) -> Instead | None:
+            points = engine.space.locate(queries.take(positions, axis=0))
+            hoods = engine.search(points, k, Ignored(leave_out, barred).take(positions), detail)
+            if hoods is None:
+                return Instead(np.array_split(positions, 2))
+            if ordered and not copies_only and len(hoods.extra_row) > 4 * hoods.rows.size:
+                # Callers keep ordered results, which must not grow as queries times copies.
+                hoods = hoods.lumped(self.tags)
+            visit(positions, hoods)
+            return None
 
         run_all(search_batch, engine.batches(queries, k, threads), threads)
 

@@ -14,6 +14,10 @@ Task = TypeVar("Task")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 
 
+class Instead(list):
+    """Tasks that take the place of one."""
+
+
 def available_cores() -> int:
     """Count the cores that this process may use, under its affinity and its container's quota."""
     affinity = getattr(os, "sched_getaffinity", None)
@@ -40,7 +44,8 @@ def spans(count: int, size: int) -> list[slice]:
 def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threads: int) -> None:
     """Do every task on up to `threads` threads, the caller's among them.
 
-    The first exception, Ctrl-C included, is raised once the tasks under way have ended.
+    `work` may return `Instead` a list of smaller tasks. The first exception, Ctrl-C included, is
+    raised once the tasks under way have ended.
     """
     waiting = list(reversed(tasks))
     failures: list[BaseException] = []
@@ -48,10 +53,11 @@ def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threads: int)
     def drain() -> None:
         try:
             for task in _popped(waiting):
-                work(task)
+                if isinstance(smaller := work(task), Instead) and not failures:
+                    waiting.extend(smaller)
         except BaseException as failure:
-            waiting.clear()
             failures.append(failure)
+            waiting.clear()
 
     helpers = [Thread(target=drain) for _ in range(min(threads, len(tasks)) - 1)]
     try:

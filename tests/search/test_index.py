@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from knnframe.search import Index, cache, load_kernels
+from knnframe.search import Distance, Index, cache, load_kernels
 from knnframe.search.compiled import engine
 from knnframe.search.distance import Space
 from knnframe.search.plain import Dense, Filtered
@@ -178,10 +178,10 @@ def test_ctrl_c_ends_a_scan_with_the_batches_under_way(job, heeding_ctrl_c):
 
 
 def test_batches_shrink_as_the_rows_grow_so_that_ctrl_c_is_soon_heard(job, monkeypatch):
-    index, queries, _ = job
-    monkeypatch.setattr(engine, "MOST_WORK", 100 * index.rows.size)
-    space = Space(index.rows, index.distance)
-    for each in (engine.Tiled(space, index.tags, 5, threads=1), Filtered(space, index.tags)):
+    rows, tags, distance, queries = make_case(0, "round", "chebyshev", 8000, 3000, 40)
+    monkeypatch.setattr(engine, "MOST_WORK", 100 * rows.size)
+    space = Space(rows, distance)
+    for each in (engine.Tiled(space, tags, 5, threads=1), Filtered(space, tags)):
         assert max(map(len, each.batches(queries, 5, threads=1))) <= 100
 
 
@@ -189,3 +189,17 @@ def test_batches_shrink_as_the_rows_grow_so_that_ctrl_c_is_soon_heard(job, monke
 def test_a_container_s_quota_counts(tmp_path, text, cores):
     (tmp_path / "cpu.max").write_text(text)
     assert _quota(tmp_path) == cores
+
+
+def test_queries_that_escape_the_boxes_are_searched_in_smaller_batches(monkeypatch):
+    rng = np.random.default_rng(0)
+    angles, tags = rng.uniform(0, 7, 20_000), np.zeros(20_000, np.int32)
+    ring, queries = np.c_[np.cos(angles), np.sin(angles)], rng.normal(0, 1e-6, (300, 2))
+    distance = Distance("euclidean", np.ones(2), np.zeros(2, bool))
+    monkeypatch.setattr(engine, "MOST_WORK", 10**6)
+    tiled = engine.Tiled(Space(ring, distance), tags, 3, threads=1)
+    assert len(tiled.batches(queries, 3, threads=1)[0]) > 100
+    index, sizes = index_on(tiled, ring, distance, tags), []
+    index.scan(queries, 3, lambda positions, _: sizes.append(len(positions)), threads=2)
+    assert sum(sizes) == len(queries) and max(sizes) <= 50
+    assert_defined_answer(index.search(queries, 3).take([7]), ring, tags, distance, queries[[7]], 3)

@@ -24,6 +24,8 @@ from knnframe.search.plain import Dense
 #: Limits on a batch: its queries, the neighbours that it returns, the candidates that it may
 #: hold, and the column comparisons that it may need, which bound the wait after Ctrl-C.
 MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 10**9 * WIDTH
+#: The queries in the smallest batch.
+_FEWEST = 16
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
 
 
@@ -64,7 +66,11 @@ class Tiled:
         for kind, finer in zip_longest(kinds, kinds[1:]):
             self.encoding = encoding._replace(kind=kind, words=count_words(d, kind))
             self.tree = pack(self.ruler, bare, self.encoding, threads)
-            if finer is None or self._passes_trial(finer, k):
+            #: The words that a query is expected to be compared with.
+            self._work = len(bare.order) * self.encoding.words
+            if finer is None and self._work * MOST_QUERIES <= MOST_WORK:
+                break
+            if self._passes_trial(finer, k):
                 break
             self.tree = bare
 
@@ -75,14 +81,20 @@ class Tiled:
         integers = {SQUARES: [*[INT8] * HAS_INT8, INT16], SUM: [MINIMA]}.get(floating, [])
         return [*integers * (space.shape[1] >= fewest_columns), floating]
 
-    def _passes_trial(self, finer: int, k: int) -> bool:
-        """Try some rows as queries: do these tiles save more than their stray candidates cost?"""
+    def _passes_trial(self, finer: int | None, k: int) -> bool:
+        """Try some rows as queries: do these tiles save more than their stray candidates cost?
+
+        The trial also shows how much the boxes rule out.
+        """
         n, d = self.space.shape
         probes, k = self.space.points_at(slice(None, None, -(-n // _PROBES))), min(k + 1, n)
         effort = self.effort(probes, k)
         if effort.swept > _HARDLY_PRUNED * len(probes) * len(self.tree.order):
             # Boxes without columns are within every reach, and cost nothing to try.
             self.tree = self.tree._replace(boxes=jit.aligned(len(self.tree.nodes), 2, 0))
+        self._work = min(self._work, 4 * effort.swept * self.encoding.words // len(probes))
+        if finer is None:
+            return True
         # In nanoseconds. A float32 word takes two operations.
         words = count_words(d, finer) * (1 + (finer < INT16)) - self.encoding.words
         saved, wanted = effort.swept * words * 0.15 / WIDTH, len(probes) * k
@@ -99,10 +111,10 @@ class Tiled:
 
     def batches(self, queries: np.ndarray, k: int, threads: int) -> list[np.ndarray]:
         """Share out the positions of the queries, so that a batch lies in one part of the tree."""
-        m, work = len(queries), len(self.tree.order) * self.encoding.words
-        most = min(MOST_QUERIES, max(MOST_NEIGHBORS // k, 64), max(MOST_WORK // work, 16))
+        m, work = len(queries), self._work
+        most = min(MOST_QUERIES, max(MOST_NEIGHBORS // k, 64), max(MOST_WORK // work, _FEWEST))
         # A batch needs a millisecond of work to be worth a thread.
-        least = max(10**6 // (700 + 40 * k + work // 100), min(-(-m // threads), 128), 16)
+        least = max(10**6 // (700 + 40 * k + work // 100), min(-(-m // threads), 128), _FEWEST)
         size = min(most, max(-(-m // (4 * threads)), least))
         if m <= size:
             return [np.arange(m)] if m else []
@@ -118,7 +130,7 @@ class Tiled:
     def search(
         self, queries: np.ndarray, k: int, ignored: Ignored, detail: int
     ) -> Neighborhoods | None:
-        """Search for one batch of points, or give None if it has too many ties to take at once."""
+        """Search for one batch of points, or give None if it has too many ties or too much work."""
         found = self._search(jit.plain(queries), k, ignored, detail)
         return found and found[0]
 
@@ -130,6 +142,8 @@ class Tiled:
         barred = np.asarray(() if ignored.tag is None else ignored.tag, np.int32)
         if len(barred) and not len(self.tree.only_tags):
             self.tree = with_tags(self.tree)
+        # Queries unlike the rows may escape the boxes that the trial went by.
+        most_swept = max(2 * MOST_WORK // self.encoding.words, _FEWEST * len(self.tree.order))
         while True:
             spare = self._spare
             capacity = m * min(2 * wanted + spare, len(self.tree.order))
@@ -138,7 +152,9 @@ class Tiled:
             if capacity > room and m > 1:
                 return None
             batch = new_batch(self.tree, self.encoding, m, wanted, barred, capacity)
-            logged, swept = walk(self.tree, self.encoding, queries, batch)
+            logged, swept = walk(self.tree, self.encoding, queries, batch, most_swept)
+            if swept > most_swept:
+                return None
             if logged >= 0:
                 self._spare = max(self._spare * 7 // 8, 2 * logged // m - wanted, 8)
                 sifted = 0

@@ -78,8 +78,12 @@ def new_batch(
 
 
 @kernel
-def walk(tree: Tree, encoding: Encoding, queries: np.ndarray, batch: Batch) -> tuple[int, int]:
-    """Count the candidates at the start of the log (-1 if they do not fit) and the pairs swept.
+def walk(
+    tree: Tree, encoding: Encoding, queries: np.ndarray, batch: Batch, most_swept: int
+) -> tuple[int, int]:
+    """Count the candidates at the start of the log, and the pairs swept.
+
+    The walk gives up, with -1 candidates, if they do not fit or if it passes `most_swept`.
 
     A visit to a node names three stretches of `batch.lists`: the queries whose own leaf is under
     it, and two of queries that have seen their own leaf, and come in if its box is within reach.
@@ -103,9 +107,9 @@ def walk(tree: Tree, encoding: Encoding, queries: np.ndarray, batch: Batch) -> t
             for i in range(home, home_end):
                 lists[end], end = lists[i], end + 1
             logged = _scan_leaf(tree, encoding, batch, node, lists[start:end], logged)
-            if logged < 0:
-                return -1, swept
             swept += (end - start) * (np.int64(node.stop) - node.start)
+            if logged < 0 or swept > most_swept:
+                return -1, swept
             continue
         left, right = np.int64(node.left), node.left + 1
         split = home + partition(queries, lists[home:home_end], node.column, node.cut)
