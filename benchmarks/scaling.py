@@ -12,7 +12,9 @@ import os
 import resource
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,7 +27,6 @@ from dask.utils import parse_bytes
 from distributed import Client
 
 import knnframe as kf
-from benchmarks.streaming import apart
 from benchmarks.timing import RESIDENT_UNIT, hardware, markdown_table, race
 from knnframe.dask import reading
 from knnframe.dask.cluster import local_cluster
@@ -97,6 +98,12 @@ def overhead(width: int, seed: int) -> list[str]:
     ratios = [f"{times[name]:.1f} s, {times[name] / times['one']:.2f}x" for name in list(jobs)[1:]]
     same = min(agree(answers[name], answers["one"]) for name in list(jobs)[1:])
     return [*(f"{n:,}" for n in (width, *CASES[width])), f"{times['one']:.1f} s", *ratios, same]
+
+
+def apart(job: Any, *arguments: Any) -> Any:
+    """Work in another process, which leaves this one's peak memory as it is."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
 
 
 def peak_bytes() -> int:
