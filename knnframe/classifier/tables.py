@@ -130,8 +130,7 @@ def _own_values(fitted: Fitted, queries: Queries) -> np.ndarray:
 
 
 def _taken(values: pd.Index | pd.Series, positions: np.ndarray) -> Any:
-    taken = values.take(positions) if isinstance(values, pd.Index) else values.array.take(positions)
-    return _column(taken)
+    return _column((values if isinstance(values, pd.Index) else values.array).take(positions))
 
 
 def _column(values: Any) -> Any:

@@ -100,7 +100,7 @@ class Trials:
         else:
             masks = folds.split(replace(training, groups=None), _HALVES)
         for held in masks:
-            teacher = training if held.all() else training.take(np.flatnonzero(~held))
+            teacher = training.take(np.flatnonzero(~held))
             voters = teacher if self.is_grouped else training
             rounds.append(Round(np.flatnonzero(held[self.scored]), teacher, voters))
         return [each for each in rounds if len(each.places)]

@@ -57,8 +57,6 @@ class Geometry:
     @cached_property
     def _unmixed(self) -> Distance:
         scaling, categorical = self.scaling, self.schema.categorical
-        if scaling.mixing is None and self.metric != "cosine":
-            return Distance(self.metric, scaling.factors, categorical)
         # A row at the mean is a zero vector, and not the direction of the mean's rounding.
         has_rounding = self.metric == "cosine" and scaling.name not in ("none", "minmax")
         negligible = _ROUNDING * has_rounding * ~categorical

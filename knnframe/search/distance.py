@@ -93,9 +93,9 @@ class Space:
         points[:, : queries.shape[1]] = self.distance.directions(queries)
         return points
 
-    def points_at(self, which: slice | np.ndarray) -> np.ndarray:
+    def points_at(self, which: slice) -> np.ndarray:
         """Give the points of some rows."""
-        rows = self.rows[which] if isinstance(which, slice) else self.rows.take(which, axis=0)
+        rows = self.rows[which]
         points = self.locate(rows)
         if points.shape != rows.shape:
             points[:, -1] = ~points.any(axis=1)

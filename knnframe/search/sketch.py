@@ -28,12 +28,11 @@ _SAMPLE = 128
 
 
 class Sketch(NamedTuple):
-    """The map from points to sketches. `unit` turns a true distance into the sketch's units."""
+    """The map from points to sketches."""
 
     centre: np.ndarray
     scales: np.ndarray
     caps: np.ndarray
-    unit: float
     error: float
 
     def draw(self, points: np.ndarray) -> np.ndarray:
@@ -59,4 +58,4 @@ def fit_sketch(space: Space) -> Sketch:
         spacing = np.ldexp(1.0, np.frexp(scales)[1])
         caps = np.where(categorical, np.minimum(scales, CLIP), np.inf).astype(np.float32)
     error = (len(factors) + 16) * 2.0**-23
-    return Sketch(centre, np.where(categorical, spacing, scales), caps, unit, error)
+    return Sketch(centre, np.where(categorical, spacing, scales), caps, error)

@@ -196,7 +196,7 @@ def test_rows_that_a_shared_step_clips_are_still_found():
     rows[1:40, 3] += 500
     queries[:, 3] += np.linspace(0, 600, 20)
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=MINIMA)
-    assert engine.encoding.shared_step * 2**15 < 500 * engine.encoding.unit
+    assert engine.encoding.shared_step * 2**15 < 500 * engine.encoding.scales[3]
     hoods = engine.search(queries, 5, Ignored(), ORDERED)
     assert_defined_answer(hoods, rows, tags, distance, queries, 5)
 

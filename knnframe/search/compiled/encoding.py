@@ -34,7 +34,6 @@ class Encoding(NamedTuple):
     centre: np.ndarray
     scales: np.ndarray
     caps: np.ndarray
-    unit: float
     error: float
     norm: int
     turned: int  # the number of columns to rotate
@@ -58,7 +57,7 @@ def new_encoding(space: Space, norm: int, may_quantize: bool) -> Encoding:
     centre, scales, caps = padded = np.zeros((3, d + -d % max(WIDTH, 8)))
     padded[:, :d] = fitted[:3]
     caps = caps.astype(np.float32)
-    return Encoding(centre, scales, caps, *fitted[3:], norm, turned, step, norm, d)
+    return Encoding(centre, scales, caps, fitted.error, norm, turned, step, norm, d)
 
 
 def count_words(d: int, kind: int) -> int:
