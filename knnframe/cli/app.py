@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from knnframe import __version__
 from knnframe.cli import flags
@@ -39,6 +40,7 @@ _INPUTS = (
     "INPUT is a labelled table, or - for standard input. Several files, or a folder of them, "
     "are a class each."
 )
+_HELP = {"help_option_names": ["--help", "-h"]}
 
 # Plain help keeps square brackets as text, and spares the import of rich.
 app = typer.Typer(
@@ -46,7 +48,6 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
 )
 
 
@@ -69,6 +70,20 @@ def _knnframe(
     """
 
 
+class _AsTyped(TyperCommand):
+    """Takes a complete command's values as the parser found them.
+
+    Each `Flag` checks its own text. Typer would first import pydantic, to confirm that it is text.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        typed: Any = self.make_parser(ctx).parse_args(list(args))[0]
+        if "help" in typed or not isinstance(typed["inputs"], tuple) or not typed["inputs"]:
+            return super().parse_args(ctx, args)
+        ctx.params.update(typed)
+        return []
+
+
 def _add_command(name: str, purpose: str, taken: Sequence[Flag]) -> None:
     def command(inputs: list[str], **typed: Any) -> None:
         with _refusing(BAD_USAGE):
@@ -82,7 +97,8 @@ def _add_command(name: str, purpose: str, taken: Sequence[Flag]) -> None:
     argument = typer.Argument(metavar="INPUT", hidden=True)
     inputs = Parameter("inputs", Parameter.KEYWORD_ONLY, default=argument, annotation=list[str])
     command.__signature__ = Signature([inputs, *map(_parameter, taken)])  # type: ignore[attr-defined]
-    app.command(name, help=f"{purpose}\n\n{_INPUTS}", short_help=purpose)(command)
+    texts: dict[str, Any] = {"help": f"{purpose}\n\n{_INPUTS}", "short_help": purpose}
+    app.command(name, cls=_AsTyped, context_settings=_HELP, **texts)(command)
 
 
 def _parameter(flag: Flag) -> Parameter:
@@ -133,9 +149,12 @@ def _message(error: Exception) -> str:
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command in this process, and give its exit code."""
+    first = next(iter(sys.argv[1:] if arguments is None else arguments), None)
+    # Before a command, the program's own absent --help would have typer import pydantic too.
+    settings = {"help_option_names": []} if first in COMMANDS else _HELP
     before = speaks_in_flags.set(True)
     try:
-        app(arguments, prog_name="knnframe")
+        app(arguments, prog_name="knnframe", **settings)
     except SystemExit as ending:
         return int(ending.code or 0)
     except KeyboardInterrupt:

@@ -48,6 +48,7 @@ def test_a_small_job_imports_no_compiler_cluster_or_plotting():
     modules = imported_by(TRAIN)
     assert "pandas" in modules
     assert not modules & {"numba", "dask", "distributed", "matplotlib", "jinja2", "sklearn"}
+    assert "pydantic" not in modules
 
 
 @pytest.mark.parametrize(
