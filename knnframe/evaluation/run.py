@@ -86,8 +86,9 @@ class Run:
             return
         self._is_streamed = True
         for batch, actual in self._scored(progress):
-            self._ledger.record(batch, actual)
             yield batch
+            # By now a writer's threads have this batch to print.
+            self._ledger.record(batch, actual)
         # Labels that match nothing must stop a report before it replaces the last one.
         _ = self.scores
 

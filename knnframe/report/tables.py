@@ -103,24 +103,30 @@ def table_file(
 
 @contextmanager
 def _fed(file: Any, threads: int | None) -> Iterator[Callable[[pd.DataFrame], None]]:
-    """Work on a few pieces while the caller makes the next, and collect the results in order."""
+    """Work on a few pieces while the caller goes on. Each is collected after the one before."""
     threads = threads or available_cores()
     workers, most_waiting = (threads, 4 * threads) if file.is_parallel else (1, 1)
-    waiting: deque[Future[Any]] = deque()
+    waiting: deque[Future[None]] = deque()
 
-    def collect(leaving: int) -> None:
+    def work(task: Callable[[], Any], before: Future[None] | None) -> None:
+        result = task()
+        if before:
+            before.result()
+        file.collect(result)
+
+    def wait(leaving: int) -> None:
         while len(waiting) > leaving:
-            file.collect(waiting.popleft().result())
+            waiting.popleft().result()
 
     def add(frame: pd.DataFrame) -> None:
         for task in file.tasks(frame):
             if threads > 1 and len(frame) >= _LEAST_ROWS_THREADED:
-                waiting.append(pool.submit(task))
-                collect(most_waiting)
+                waiting.append(pool.submit(work, task, waiting[-1] if waiting else None))
+                wait(most_waiting)
             else:
-                collect(0)
-                file.collect(task())
+                wait(0)
+                work(task, None)
 
     with ThreadPoolExecutor(workers) as pool:
         yield add
-        collect(0)
+        wait(0)
