@@ -2,7 +2,9 @@
 
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -98,15 +100,26 @@ def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
 
 
-def as_text(array: pa.Array, escape: Escape, ending: str = "") -> pa.Array:
-    """Print each cell, with `ending` after it. A value that repeats is printed once."""
+class Printed(NamedTuple):
+    """A column as text. A value that repeats is printed once."""
+
+    texts: pa.Array
+    picks: np.ndarray | None  # each row's text; None if each has its own
+
+
+def as_text(array: pa.Array, escape: Escape) -> Printed:
+    """Print each cell, a missing one as nothing."""
+    if pa.types.is_dictionary(array.type) and len(array.dictionary) > len(array):
+        array = array.dictionary_decode()
     if not pa.types.is_dictionary(array.type) and is_worth_encoding(array):
         array = array.dictionary_encode()
-    if pa.types.is_dictionary(array.type):
-        texts = _printed(array.dictionary, escape, ending).take(array.indices)
-    else:
-        texts = _printed(array, escape, ending)
-    return texts.fill_null(ending) if texts.null_count else texts
+    if not pa.types.is_dictionary(array.type):
+        return Printed(_printed(array, escape), None)
+    texts, picks = _printed(array.dictionary, escape), array.indices
+    if picks.null_count:
+        picks = picks.cast(pa.int64()).fill_null(len(texts))
+        texts = pa.concat_arrays([texts, pa.array([""], TEXT)])
+    return Printed(texts, picks.to_numpy())
 
 
 def is_worth_encoding(array: pa.Array) -> bool:
@@ -115,12 +128,12 @@ def is_worth_encoding(array: pa.Array) -> bool:
     return len(array) > _PROBE and repeats * len(array[:_PROBE].unique()) < _PROBE
 
 
-def _printed(array: pa.Array, escape: Escape, ending: str) -> pa.Array:
+def _printed(array: pa.Array, escape: Escape) -> pa.Array:
     if pa.types.is_boolean(array.type):
         texts = pc.if_else(array, text("True"), text("False"))
     else:
         texts = array.cast(TEXT) if is_number(array.type) else escape.column(array.cast(TEXT))
-    return pc.binary_join_element_wise(texts, text(ending), text("")) if ending else texts
+    return texts.fill_null("") if texts.null_count else texts
 
 
 def text(value: str) -> pa.Scalar:

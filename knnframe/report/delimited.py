@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnframe.report import cells
+from knnframe.report.cells import Printed
 from knnframe.report.escaping import CSV, MARKDOWN
 
 _ROWS_AT_ONCE = 1 << 15
@@ -55,13 +57,40 @@ class TextFile:
         return markdown_header([MARKDOWN.text(name) for name in names], is_number)
 
     def _lines(self, columns: list[pa.Array]) -> pa.Buffer:
-        escape, between, ending = (CSV, ",", "\n") if self._is_csv else (MARKDOWN, " | ", " |\n")
-        texts = [cells.as_text(column, escape) for column in columns[:-1]]
-        texts.append(cells.as_text(columns[-1], escape, ending))
-        if not self._is_csv:
-            texts[0] = pc.binary_join_element_wise(cells.text("|"), texts[0], cells.text(" "))
-        elif len(texts) == 1:  # readers skip a blank line
-            texts[0] = pc.replace_substring_regex(texts[0], "^\n$", '""\n')
-        lines = pc.binary_join_element_wise(*texts, cells.text(between))
-        _, offsets, data = lines.buffers()
-        return data[: memoryview(offsets).cast("q")[len(lines)]]
+        printed = [cells.as_text(column, CSV if self._is_csv else MARKDOWN) for column in columns]
+        if self._is_csv and len(printed) == 1:  # readers skip a blank line
+            texts = pc.replace_substring_regex(printed[0].texts, "^$", '""')
+            printed = [printed[0]._replace(texts=texts)]
+        opening, between, ending = ("", ",", "\n") if self._is_csv else ("| ", " | ", " |\n")
+        marks = [between] * (len(columns) - 1) + [ending]
+        return _joined(list(_with_marks(printed, opening, marks)), len(columns[0]))
+
+
+def _with_marks(columns: list[Printed], opening: str, marks: list[str]) -> Iterator[Printed]:
+    """The parts of a line. A column of few texts takes in the marks on both its sides."""
+    before = opening
+    for column, after in zip(columns, marks, strict=True):
+        if column.picks is not None:
+            sides = cells.text(before), column.texts, cells.text(after)
+            yield column._replace(texts=pc.binary_join_element_wise(*sides, cells.text("")))
+            before = ""
+        else:
+            yield from _mark(before)
+            yield column
+            before = after
+    yield from _mark(before)
+
+
+def _mark(mark: str) -> list[Printed]:
+    return [Printed(pa.array([mark], cells.TEXT), np.zeros(1, np.int32))] if mark else []
+
+
+def _joined(parts: list[Printed], n_rows: int) -> pa.Buffer:
+    """One `take` from all the texts lays them end to end, twice as fast as Arrow's join."""
+    picks, start, rows = np.empty((n_rows, len(parts)), np.int64), 0, np.arange(n_rows)
+    for at, part in enumerate(parts):
+        np.add(rows if part.picks is None else part.picks, start, picks[:, at], dtype=np.int64)
+        start += len(part.texts)
+    pool = pa.concat_arrays([part.texts for part in parts])
+    _, offsets, data = pc.take(pool, picks.ravel(), boundscheck=False).buffers()
+    return data[: memoryview(offsets).cast("q")[picks.size]]
