@@ -15,6 +15,7 @@ import typer
 from typer.core import TyperCommand
 
 from knnframe import __version__
+from knnframe.allocator import reuse_memory
 from knnframe.cli import flags
 from knnframe.cli.flags import Flag, Request
 from knnframe.errors import KnnframeError, speaks_in_flags
@@ -171,6 +172,9 @@ def main() -> NoReturn:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # the caller closed it
             setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
+    # Arrow's own allocator clears huge pages for each thread, and shares none with NumPy.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    reuse_memory()
     gc.disable()  # until the imports are done
     code = run()
     atexit._run_exitfuncs()
