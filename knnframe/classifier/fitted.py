@@ -13,7 +13,7 @@ from knnframe.features import Geometry, Queries, Training
 from knnframe.limits import require_memory
 from knnframe.search import TIE, Index, Neighborhoods
 from knnframe.search.index import Visit
-from knnframe.search.neighborhoods import stack
+from knnframe.search.neighborhoods import Collector
 from knnframe.settings import Settings
 
 #: Called with the number of queries just answered, from any thread.
@@ -120,7 +120,7 @@ class Fitted:
             np.empty((m, n_shares)),
         )
         keep_neighbors = keep_neighbors and m * self.choice.k <= _MOST_NEIGHBORS_KEPT
-        kept: list[tuple[np.ndarray, Neighborhoods]] = []
+        kept = Collector(m, self.choice.k) if keep_neighbors else None
 
         def vote(positions: np.ndarray, hoods: Neighborhoods) -> None:
             own = None if asked.leave_out is None else labels[asked.leave_out[positions]]
@@ -128,8 +128,8 @@ class Fitted:
             for whole, part in zip(verdicts, batch, strict=True):
                 if part.size:
                     whole[positions] = part
-            if keep_neighbors:
-                kept.append((positions, hoods))
+            if kept:
+                kept.add(positions, hoods)
             if progress:
                 progress(len(positions))
 
@@ -140,7 +140,7 @@ class Fitted:
             ordered=keep_neighbors or self.choice.weights == "distance",
             counts_only=self.rule.ties == "fair" and self.rule.class_weights is None,
         )
-        return Answers(self, asked, verdicts, kept)
+        return Answers(self, asked, verdicts, kept and kept.whole())
 
     def _answer_through(
         self, stand_ins: np.ndarray, asked: Asked, with_shares: bool, progress: Progress | None
@@ -152,7 +152,7 @@ class Fitted:
         if progress:
             progress(len(stand_ins) - len(some.queries))
         places = (np.cumsum(is_asked) - 1).take(stand_ins)
-        return Answers(self, asked, Verdicts(*(part.take(places, axis=0) for part in verdicts)), [])
+        return Answers(self, asked, Verdicts(*(part.take(places, axis=0) for part in verdicts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +162,7 @@ class Answers:
     fitted: Fitted
     asked: Asked
     verdicts: Verdicts
-    kept: list[tuple[np.ndarray, Neighborhoods]]
+    kept: Neighborhoods | None = None
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -176,24 +176,11 @@ class Answers:
 
     def neighborhoods(self, rows: np.ndarray) -> Neighborhoods:
         """The neighbours of these queries: as kept, or found again where they were too many."""
-        if not self.kept:
-            return self.fitted.search(self.asked.take(rows))
-        hoods, places = self._stacked
-        return hoods.take(places[rows])
+        return self.kept.take(rows) if self.kept else self.fitted.search(self.asked.take(rows))
 
     def has_copy(self) -> np.ndarray:
         """Which queries have an identical training row, other than a left-out one."""
         # Hashing all the rows is spared where the search found none at 0.
-        is_telling = self.kept and self.fitted.choice.metric != "cosine"
-        if is_telling and all(hoods.distances.all() for _, hoods in self.kept):
+        if self.kept and self.fitted.choice.metric != "cosine" and self.kept.distances.all():
             return np.zeros(len(self.asked.queries), bool)
         return self.fitted.has_copy(self.asked)
-
-    @cached_property
-    def _stacked(self) -> tuple[Neighborhoods, np.ndarray]:
-        positions, batches = zip(*self.kept, strict=True)
-        self.kept[:] = [(np.concatenate(positions), stack(batches))]
-        order, hoods = self.kept[0]
-        places = np.empty(len(order), np.int64)
-        places[order] = np.arange(len(order))
-        return hoods, places

@@ -89,7 +89,8 @@ def placed(witnesses: Witnesses, fitted: Fitted, asked: Asked) -> Witnesses:
     queries = asked.queries
     if not queries.is_complete and queries.is_empty.any():
         witnesses = witnesses.take(~queries.is_empty[witnesses.query])
+    subset = fitted.training.subset
     return witnesses._replace(
         query=queries.positions.take(witnesses.query),
-        row=fitted.training.positions.take(witnesses.row),
+        row=witnesses.row if subset is None else subset.take(witnesses.row),
     )

@@ -76,26 +76,18 @@ class Replicated(Fitted):
         options = {"keep_neighbors": keep_neighbors, "with_shares": with_shares}
         parts = compute([later(_answer, model, bare(asked, cut), options=options) for cut in cuts])
         verdicts = Verdicts(*map(np.concatenate, zip(*(part[0] for part in parts), strict=True)))
-        kept = [
-            (positions + cut.start, hoods)
-            for cut, (_, found) in zip(cuts, parts, strict=True)
-            for positions, hoods in found
-        ]
+        found = [part[1] for part in parts]
         if progress:
             progress(len(asked.queries))
-        return Answers(self, asked, verdicts, kept)
+        return Answers(self, asked, verdicts, stack(found) if all(found) else None)
 
 
 @reusing_memory()
 def _answer(
     fitted: Fitted, asked: Asked, options: dict[str, bool]
-) -> tuple[Verdicts, list[tuple[np.ndarray, Neighborhoods]]]:
+) -> tuple[Verdicts, Neighborhoods | None]:
     answers = fitted.answer(asked, **options)  # type: ignore[arg-type]
-    if not answers.kept:
-        return answers.verdicts, []
-    # One list for the block travels far faster than one for each batch of the search.
-    everyone = np.arange(len(asked.queries))
-    return answers.verdicts, [(everyone, answers.neighborhoods(everyone))]
+    return answers.verdicts, answers.kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +213,7 @@ class Gathered(Fitted):
     ) -> Answers:
         hoods, labels = self.search(asked), self.training.labels
         verdicts = self.rule.decide(hoods, labels, with_shares=with_shares)
-        return Answers(self, asked, verdicts, [(np.arange(len(asked.queries)), hoods)])
+        return Answers(self, asked, verdicts, hoods)
 
 
 def gathered(

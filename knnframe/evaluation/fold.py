@@ -51,9 +51,9 @@ def as_fold(answers: Answers, whole: Training, block: np.ndarray) -> Answers:
     """Let go of the training rows of a classifier that answered `block`."""
     fitted = answers.fitted
     fold = Fold(whole, fitted.settings, fitted.choice, block, fitted.rule)
-    voters = fold.voters
-    kept = [(positions, _renumbered(hoods, voters)) for positions, hoods in answers.kept]
-    return replace(answers, fitted=fold, kept=kept)
+    return replace(
+        answers, fitted=fold, kept=answers.kept and _renumbered(answers.kept, fold.voters)
+    )
 
 
 def _renumbered(hoods: Neighborhoods, numbers: np.ndarray) -> Neighborhoods:

@@ -7,12 +7,17 @@ import numpy as np
 
 from knnframe.search.choice import Engines
 from knnframe.search.distance import Distance
-from knnframe.search.neighborhoods import COUNTS, ORDERED, UNORDERED, Ignored, Neighborhoods
+from knnframe.search.neighborhoods import (
+    COUNTS,
+    ORDERED,
+    UNORDERED,
+    Collector,
+    Ignored,
+    Neighborhoods,
+)
 from knnframe.search.workers import Instead, available_cores, run_all
 
 Visit = Callable[[np.ndarray, Neighborhoods], object]
-
-_NO_EXTRAS = tuple(np.empty(0, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64))
 
 
 class Index:
@@ -81,16 +86,6 @@ class Index:
         threads: int | None = None,
     ) -> Neighborhoods:
         """Give the neighbourhoods of all the queries, in their order."""
-        m = len(queries)
-        rows, distances, kth = np.empty((m, k), dtype=np.int64), np.empty((m, k)), np.empty(m)
-        extras = [_NO_EXTRAS]
-
-        def collect(positions: np.ndarray, hoods: Neighborhoods) -> None:
-            rows[positions], distances[positions] = hoods.rows, hoods.distances
-            kth[positions] = hoods.kth
-            extras.append((positions[hoods.extra_query], *hoods[4:]))
-
-        self.scan(queries, k, collect, leave_out=leave_out, threads=threads)
-        fields = [*map(np.concatenate, zip(*extras, strict=True))]
-        order = fields[0].argsort(kind="stable")
-        return Neighborhoods(rows, distances, kth, *(field[order] for field in fields))
+        found = Collector(len(queries), k)
+        self.scan(queries, k, found.add, leave_out=leave_out, threads=threads)
+        return found.whole()

@@ -13,6 +13,8 @@ TIE = 1e-9
 #: tag and distance, and where one tag leads and no tie spills over, distances may be given as 0.
 COUNTS, UNORDERED, ORDERED = range(3)
 
+_NO_EXTRAS = tuple(np.empty(0, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64))
+
 
 class Ignored(NamedTuple):
     """What each of m queries may not have as a neighbour. At least k rows must remain."""
@@ -51,19 +53,14 @@ class Neighborhoods(NamedTuple):
     def take(self, positions: np.ndarray) -> "Neighborhoods":
         """Give the neighbourhoods of the queries at these positions, in that order."""
         positions = np.asarray(positions)
+        listed = [field.take(positions, axis=0) for field in self[:3]]
+        if not len(self.extra_query):
+            return Neighborhoods(*listed, *self[3:])
         starts, ends = self._extra_bounds(positions)
         sizes = ends - starts
         query = np.repeat(np.arange(len(sizes)), sizes)
         entries = np.arange(len(query)) + (starts - np.cumsum(sizes) + sizes)[query]
-        return Neighborhoods(
-            self.rows.take(positions, axis=0),
-            self.distances.take(positions, axis=0),
-            self.kth[positions],
-            query,
-            self.extra_row[entries],
-            self.extra_distance[entries],
-            self.extra_count[entries],
-        )
+        return Neighborhoods(*listed, query, *(field[entries] for field in self[4:]))
 
     def _extra_bounds(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if 16 * len(positions) < len(self.kth):
@@ -115,6 +112,26 @@ class Neighborhoods(NamedTuple):
         extras = _Entries(*self[3:])
         inside = (extras.distance >= least[extras.query]) & (extras.distance <= most[extras.query])
         return _joined([listed, extras.pick(inside)])
+
+
+class Collector:
+    """Puts the batches of a scan of m queries in the queries' order, from any thread."""
+
+    def __init__(self, m: int, k: int) -> None:
+        self._listed = np.empty((m, k), dtype=np.int64), np.empty((m, k)), np.empty(m)
+        self._extras: list[_Entries] = []
+
+    def add(self, positions: np.ndarray, hoods: Neighborhoods) -> None:
+        for whole, part in zip(self._listed, hoods, strict=False):
+            whole[positions] = part
+        if len(hoods.extra_query):
+            self._extras.append(_Entries(positions[hoods.extra_query], *hoods[4:]))
+
+    def whole(self) -> Neighborhoods:
+        if not self._extras:
+            return Neighborhoods(*self._listed, *_NO_EXTRAS)
+        extras = _joined(self._extras)
+        return Neighborhoods(*self._listed, *extras.pick(extras.query.argsort(kind="stable")))
 
 
 class _Entries(NamedTuple):
