@@ -1,6 +1,7 @@
 """Votes -> frames. Each table has one meaning a row and one fixed set of columns."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -130,20 +131,29 @@ def _own_values(fitted: Fitted, queries: Queries) -> np.ndarray:
 
 
 def _taken(values: pd.Index | pd.Series, positions: np.ndarray) -> Any:
+    if isinstance(values, pd.RangeIndex):
+        return positions.astype(np.int64, copy=False) * values.step + values.start
     return _column((values if isinstance(values, pd.Index) else values.array).take(positions))
 
 
 def _column(values: Any) -> Any:
     """Only objects need a Series, which stops pandas from guessing their dtype, and takes time."""
-    is_objects = pd.api.types.is_object_dtype(values)
+    is_objects = values.dtype.type is np.object_
     return pd.Series(values, dtype=values.dtype, copy=False) if is_objects else values
 
 
 def _frame(columns: dict[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
-    frame = pd.DataFrame(columns, copy=False)
+    frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+    frame.columns = _axis(*columns).view()
     if index is not None:
         frame.index = index
     return frame
+
+
+@lru_cache(maxsize=32, typed=True)
+def _axis(*names: Hashable) -> pd.Index:
+    """Pandas takes as long over a few names as over the rest of a small frame."""
+    return pd.Index(names, tupleize_cols=False)
 
 
 def require_room_for_neighbors(n_rows: int) -> None:

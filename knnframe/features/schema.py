@@ -23,7 +23,7 @@ from knnframe.settings import Settings
 LONG_AXIS = 48
 
 _CELLS_AT_ONCE = 1 << 16
-_FEW_ROWS = 16
+_FEW_ROWS, _FEW_CELLS = 16, 1 << 13
 _MOST_ALIKE_NOTICES = 3
 _PLAIN_CELLS = {float, int, bool, np.float64, np.int64, np.bool_}
 
@@ -114,7 +114,7 @@ class Schema:
         places = {name: at for at, name in enumerate(np.asarray(frame.columns).tolist())}
         found = [name if name in places else self._require(frame, name) for name in self.names]
         order = [places[name] for name in found]
-        few = self._read_few(frame, order) if len(frame) <= _FEW_ROWS else None
+        few = self._read_few(frame, order)
         matrix = _row_major(self._read(frame, found, order) if few is None else few, threads)
         if not np.isfinite(matrix[1:]).all():
             _refuse_infinity(frame, found, matrix.values)
@@ -129,9 +129,11 @@ class Schema:
     def _read_few(self, frame: pd.DataFrame, order: list[int]) -> np.ndarray | None:
         """Read plain cells all at once: pandas takes longer over a column than we over a search."""
         numbers = self._number_positions
-        only_numbers = len(numbers) == len(order)
+        only_numbers, (n_rows, width) = len(numbers) == len(order), frame.shape
+        if n_rows > _FEW_ROWS and (len(numbers) < width or n_rows * width > _FEW_CELLS):
+            return None
         cells = frame.to_numpy(None if only_numbers else object).take(order, axis=1)
-        if cells.dtype != object:
+        if cells.dtype != object or n_rows > _FEW_ROWS:
             return cells if _is_plain(cells.dtype) else None
         plain = cells if only_numbers else cells.take(numbers, axis=1)
         if not set(map(type, plain.flat)) <= _PLAIN_CELLS:

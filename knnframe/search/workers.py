@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 
+_CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 
 
@@ -22,7 +23,7 @@ def available_cores() -> int:
     """Count the cores that this process may use, under its affinity and its container's quota."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return min(cores, _quota(Path("/sys/fs/cgroup")) or cores)
+    return min(cores, _quota(_CGROUP) or cores)
 
 
 @cache
