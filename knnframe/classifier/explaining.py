@@ -23,11 +23,11 @@ class Explanation(NamedTuple):
 
 
 @singledispatch
-def explain(fitted: Fitted, asked: Asked) -> Explanation:
+def explain(fitted: Fitted, asked: Asked, found: Neighborhoods | None = None) -> Explanation:
     """Compare each query's distance to the winner's voters with that to the runner-up's.
 
     Where the vote is unanimous, the runner-up is the winner among the nearest rows of all the
-    other classes.
+    other classes. Neighbours that were `found` already spare a search.
     """
     labels, rule, filled = fitted.training.labels, fitted.rule, fitted.filled(asked.queries)
     winner, runner_up = np.empty((2, len(filled)), np.int32)
@@ -54,7 +54,11 @@ def explain(fitted: Fitted, asked: Asked) -> Explanation:
         [to_rival] = _mean_parts(fitted, filled.take(some, axis=0), rivals, [second])
         evidence[some] = _lead(evidence.take(some, axis=0), to_rival)
 
-    fitted.scan(asked, fitted.choice.k, weigh_voters, copies_only=True)
+    # An entry for several tied rows does not say how each differs from the query.
+    if found and (found.extra_count == 1).all():
+        weigh_voters(np.arange(len(filled)), found)
+    else:
+        fitted.scan(asked, fitted.choice.k, weigh_voters, copies_only=True)
     unanimous = np.flatnonzero(runner_up == NO_CLASS)
     if len(unanimous) and (k := outsiders_at_hand(fitted, asked)):
         barred = winner[unanimous]

@@ -140,7 +140,7 @@ class Fitted:
             ordered=keep_neighbors or self.choice.weights == "distance",
             counts_only=self.rule.ties == "fair" and self.rule.class_weights is None,
         )
-        return Answers(self, asked, verdicts, kept and kept.whole())
+        return Answers(self, asked, verdicts, kept.whole() if kept else None)
 
     def _answer_through(
         self, stand_ins: np.ndarray, asked: Asked, with_shares: bool, progress: Progress | None

@@ -237,7 +237,7 @@ def gathered(
 
 
 @explain.register
-def _explain_gathered(fitted: Gathered, asked: Asked) -> Explanation:
+def _explain_gathered(fitted: Gathered, asked: Asked, _: object = None) -> Explanation:
     assert isinstance(fitted.source, Sharded)
     local = fitted.source.witnesses(bare(asked, slice(None))).compute()
     return explain(local, asked)

@@ -81,9 +81,24 @@ class Batch:
 
     def neighbors_of(self, positions: np.ndarray) -> pd.DataFrame:
         """The neighbour table for these rows of the frame, given in ascending order."""
-        found = [_witnesses(part, rows) for part, rows in self.locate(positions)]
+        return self._table(self._witnesses(positions))
+
+    def neighbors_of_each(self, positions: np.ndarray) -> list[pd.DataFrame]:
+        """The same, cut into a table for each row."""
+        witnesses = self._witnesses(positions)
+        table, edges = (
+            self._table(witnesses),
+            witnesses.query.searchsorted([positions, positions + 1]),
+        )
+        return [table.iloc[start:stop] for start, stop in edges.T.tolist()]
+
+    def _witnesses(self, positions: np.ndarray) -> Witnesses:
+        found = [_witnesses_in(part, rows) for part, rows in self.locate(positions)]
+        return in_query_order(found or [_witnesses_in(self.parts[0], positions)])
+
+    def _table(self, witnesses: Witnesses) -> pd.DataFrame:
         return tables.neighbor_table(
-            in_query_order(found or [_witnesses(self.parts[0], positions)]),
+            witnesses,
             self.parts[0].fitted.training,
             self._queries.ids,
             with_rows=self.with_rows,
@@ -107,7 +122,7 @@ class Batch:
         return values if len(values) == len(self.positions) else values.take(self.positions)
 
 
-def _witnesses(part: Answers, rows: np.ndarray) -> Witnesses:
+def _witnesses_in(part: Answers, rows: np.ndarray) -> Witnesses:
     asked = part.asked.take(rows)
     witnesses = witnesses_of(part.fitted, part.neighborhoods(rows), asked.leave_out)
     return placed(witnesses, part.fitted, asked)

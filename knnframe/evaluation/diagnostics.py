@@ -15,15 +15,14 @@ _SAMPLE_CELLS = 1 << 18
 _SAMPLE_QUERIES = 200
 
 
-def _sample(training: Training, least: int) -> Training:
-    return training.take(
-        training.sample(max(least, _SAMPLE_CELLS // (8 + training.values.shape[1])))
-    )
+def _sample(training: Training) -> Training:
+    most = max(1000, _SAMPLE_CELLS // (8 + training.values.shape[1]))
+    return training.take(training.sample(most))
 
 
 def importance(fitted: Fitted) -> pd.DataFrame:
     """Each feature's mean evidence and distance share, by leave-one-out on a sample of rows."""
-    sample = _sample(fitted.training, 1000)
+    sample = _sample(fitted.training)
     choice = replace(fitted.choice, k=min(fitted.choice.k, 25, len(sample) - 1))
     small = Fitted(sample, replace(fitted.settings, ties="fair"), choice)
     rows = np.arange(min(len(sample), _SAMPLE_QUERIES))
@@ -41,16 +40,17 @@ def importance(fitted: Fitted) -> pd.DataFrame:
 
 def giveaway_notices(training: Training) -> list[str]:
     """Name the columns in whose order the label all but never changes."""
-    sample = _sample(training, 1000)
+    sample = _sample(training)
     n, n_classes = len(sample), np.count_nonzero(sample.class_sizes)
     by_chance = 1 - np.sum((sample.class_sizes / n) ** 2)
     if (n - n_classes) * by_chance < 10 or len(sample.schema.names) == 1:
         return []
-    # The sample is shuffled and the sort is stable, so equal values stand in random order.
     columns = np.ascontiguousarray(sample.filled.T)
-    order = np.argsort(columns, axis=1, kind="stable")
-    changes = np.diff(sample.labels[order], axis=1) != 0
-    is_step = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) != 0
+    order = np.argsort(columns, axis=1)
+    is_step = np.diff(np.sort(columns, axis=1), axis=1) != 0
+    # Equal values take the sample's shuffled order. Two quick sorts beat one stable one.
+    order[:, 1:] += is_step.cumsum(axis=1) << 32
+    changes = np.diff(sample.labels.take(np.sort(order, axis=1) & 0xFFFFFFFF), axis=1) != 0
     # Categories have no order, so only rows of one category are compared; numbers must change
     # class once for each further class.
     skipped = is_step & sample.schema.categorical[:, None]

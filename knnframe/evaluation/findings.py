@@ -90,10 +90,15 @@ def describe_cases(
     batch: Batch, rows: np.ndarray, labelled: np.ndarray, wrong: np.ndarray
 ) -> list[Case]:
     """Gather the witnesses and the reasons for these rows of the batch's predictions."""
+    if len(rows) == 0:
+        return []
     cases: dict[int, Case] = {}
+    neighbors = dict(
+        zip(rows.tolist(), batch.neighbors_of_each(batch.positions[rows]), strict=True)
+    )
     for part, some in batch.locate(batch.positions[rows]):
         fitted, asked = part.fitted, part.asked.take(some)
-        explanation = explain(fitted, asked)
+        explanation = explain(fitted, asked, part.kept and part.kept.take(some))
         reasons = explanation_table(fitted, asked.queries, explanation)
         classes, width = fitted.training.schema.classes.values, asked.queries.values.shape[1]
         for at, position in enumerate(asked.queries.positions):
@@ -109,7 +114,7 @@ def describe_cases(
                 vote_share=float(batch.outcomes.vote_share[row]),
                 vote_tied=bool(batch.outcomes.vote_tied[row]),
                 reason=batch.predictions["reason"].iloc[row] if predicted == NO_CLASS else None,
-                neighbors=batch.neighbors_of(np.array([position])),
+                neighbors=neighbors[row],
                 explanation=reasons.iloc[at * width + strongest],
             )
     return [cases[row] for row in rows.tolist()]

@@ -1,5 +1,6 @@
 """What is kept of a fold once it is answered. Its own rows would multiply the memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -37,7 +38,7 @@ class Fold(Fitted):
 
     def search(self, asked: Asked, index: Index | None = None) -> Neighborhoods:
         fitted, voters = self._searcher
-        return _renumbered(fitted.search(asked), voters)
+        return _renumbered(fitted.search(asked), voters.take)
 
     def filled(self, queries: Queries) -> np.ndarray:
         is_complete = queries.is_complete or not queries.n_missing.any()
@@ -52,14 +53,15 @@ def as_fold(answers: Answers, whole: Training, block: np.ndarray) -> Answers:
     fitted = answers.fitted
     fold = Fold(whole, fitted.settings, fitted.choice, block, fitted.rule)
     return replace(
-        answers, fitted=fold, kept=answers.kept and _renumbered(answers.kept, fold.voters)
+        answers, fitted=fold, kept=answers.kept and _renumbered(answers.kept, fold.voters.take)
     )
 
 
-def _renumbered(hoods: Neighborhoods, numbers: np.ndarray) -> Neighborhoods:
-    return hoods._replace(rows=numbers.take(hoods.rows), extra_row=numbers.take(hoods.extra_row))
+def _renumbered(hoods: Neighborhoods, number: Callable[[np.ndarray], np.ndarray]) -> Neighborhoods:
+    return hoods._replace(rows=number(hoods.rows), extra_row=number(hoods.extra_row))
 
 
 @explain.register
-def _explain_fold(fold: Fold, asked: Asked) -> Explanation:
-    return explain(fold.refitted(), asked)
+def _explain_fold(fold: Fold, asked: Asked, found: Neighborhoods | None = None) -> Explanation:
+    own = found and _renumbered(found, lambda rows: rows - fold.block.searchsorted(rows))
+    return explain(fold.refitted(), asked, own)

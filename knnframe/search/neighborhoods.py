@@ -53,14 +53,14 @@ class Neighborhoods(NamedTuple):
     def take(self, positions: np.ndarray) -> "Neighborhoods":
         """Give the neighbourhoods of the queries at these positions, in that order."""
         positions = np.asarray(positions)
-        listed = [field.take(positions, axis=0) for field in self[:3]]
+        rows, distances, kth = (field.take(positions, axis=0) for field in self[:3])
         if not len(self.extra_query):
-            return Neighborhoods(*listed, *self[3:])
+            return Neighborhoods(rows, distances, kth, *self[3:])
         starts, ends = self._extra_bounds(positions)
         sizes = ends - starts
         query = np.repeat(np.arange(len(sizes)), sizes)
         entries = np.arange(len(query)) + (starts - np.cumsum(sizes) + sizes)[query]
-        return Neighborhoods(*listed, query, *(field[entries] for field in self[4:]))
+        return Neighborhoods(rows, distances, kth, query, *(field[entries] for field in self[4:]))
 
     def _extra_bounds(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if 16 * len(positions) < len(self.kth):
