@@ -15,7 +15,7 @@ import typer
 from typer.core import TyperCommand
 
 from knnframe import __version__
-from knnframe.allocator import reuse_memory
+from knnframe.allocator import reuse_memory, share_memory
 from knnframe.cli import flags
 from knnframe.cli.flags import Flag, Request
 from knnframe.errors import KnnframeError, speaks_in_flags
@@ -165,6 +165,17 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _tune_process() -> None:
+    """Make the process-wide choices that a library must leave to its host."""
+    # Arrow's own allocator clears huge pages for each thread, and shares none with NumPy.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # OpenBLAS's idle threads would spin for 2^28 cycles, all through the imports.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    reuse_memory()
+    share_memory()
+    gc.disable()  # until the imports are done
+
+
 def main() -> NoReturn:
     """Run the process's command, and end the process."""
     # An exception, unlike the default, clears away a half-written report.
@@ -172,10 +183,7 @@ def main() -> NoReturn:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # the caller closed it
             setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
-    # Arrow's own allocator clears huge pages for each thread, and shares none with NumPy.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    reuse_memory()
-    gc.disable()  # until the imports are done
+    _tune_process()
     code = run()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
