@@ -21,6 +21,7 @@ _SPELLINGS = {"markdown": "md", "pq": "parquet"}
 _LEAST_ROWS_THREADED = 1 << 14
 
 Tabular: TypeAlias = pd.DataFrame | pd.Series
+Add: TypeAlias = Callable[[pd.DataFrame], None]
 
 
 def write_table(frame: Tabular, path: StrPath, *, format: str | None = None) -> None:
@@ -87,9 +88,7 @@ def _text_or_file(frame: Tabular, path: StrPath | None, format: str) -> str | No
 
 
 @contextmanager
-def table_file(
-    path: Path, format: str, threads: int | None = None
-) -> Iterator[Callable[[pd.DataFrame], None]]:
+def table_file(path: Path, format: str, threads: int | None = None) -> Iterator[Add]:
     """Give a function that adds a frame's rows, without its index, to a new file."""
     if format == "parquet":
         from knnframe.report.parquet import ParquetFile
@@ -102,7 +101,7 @@ def table_file(
 
 
 @contextmanager
-def _fed(file: Any, threads: int | None) -> Iterator[Callable[[pd.DataFrame], None]]:
+def _fed(file: Any, threads: int | None) -> Iterator[Add]:
     """Work on a few pieces while the caller goes on. Each is collected after the one before."""
     threads = threads or available_cores()
     workers, most_waiting = (threads, 4 * threads) if file.is_parallel else (1, 1)

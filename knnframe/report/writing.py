@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier.fitted import Progress
-from knnframe.evaluation import Audit, Run
+from knnframe.evaluation import Audit, Batch, Run
 from knnframe.evaluation.findings import MOST_FIRST_PREDICTIONS
 from knnframe.evaluation.views import Marks
 from knnframe.features import Training
@@ -22,7 +22,7 @@ from knnframe.report.document import Block, Figure
 from knnframe.report.files import StrPath
 from knnframe.report.folder import Destination
 from knnframe.report.sections import Context
-from knnframe.report.tables import checked_format, table_file
+from knnframe.report.tables import Add, checked_format, table_file
 
 _RUN_TABLES = ["predictions", "neighbors", "confusion", "per_class"]
 
@@ -63,14 +63,20 @@ class Order:
 def write_run(run: Run, order: Order, progress: Progress | None = None) -> dict[str, Any]:
     """Carry out a run, writing its answers as they come, and return its summary."""
     context = order.context(run.training, python_call(run))
-    with order.draft("classify", _RUN_TABLES, context) as draft:
+    format, threads = str(context.format), run.settings.threads
+    # The long tables stay open to the end, which gives their last pieces time to be printed.
+    with (
+        order.draft("classify", _RUN_TABLES, context) as draft,
+        table_file(draft / context.full("predictions"), format, threads) as add_predictions,
+        table_file(draft / context.full("neighbors"), format, threads) as add_neighbors,
+    ):
         marks = Marks() if order.html else None
-        unlabelled = _stream(run, draft, str(context.format), progress, marks)
+        unlabelled = _stream(run.batches(progress), add_predictions, add_neighbors, marks)
         findings = replace(run.findings, notices=order.after(run.findings.notices))
         if (scores := findings.scores) is not None:
             tables = {"confusion": scores.confusion, "per_class": scores.per_class}
             flat = {name: with_first(t, t.index.name, t.index) for name, t in tables.items()}
-            _write_tables(draft, flat, context, run.settings.threads)
+            _write_tables(draft, flat, context, threads)
         figures = _figures(run, marks) if marks else {}
         blocks = run_report.describe(findings, context, figures, unlabelled)
         return _write_texts(draft, blocks, summary.of_run(findings, context), order.html)
@@ -119,25 +125,19 @@ def _subject(training: Training) -> str:
 
 
 def _stream(
-    run: Run, draft: Path, format: str, progress: Progress | None, marks: Marks | None
+    batches: Iterable[Batch], add_predictions: Add, add_neighbors: Add, marks: Marks | None
 ) -> list[pd.DataFrame]:
     """Write the two long tables, and keep the first predictions for rows without a label."""
-    threads, unlabelled, room = run.settings.threads, [], MOST_FIRST_PREDICTIONS
-    with (
-        table_file(draft / f"predictions.{format}", format, threads) as add_predictions,
-        table_file(draft / f"neighbors.{format}", format, threads) as add_neighbors,
-    ):
-        for batch in run.batches(progress):
-            add_predictions(table := with_first(batch.predictions, "query_id", batch.ids))
-            if "actual" in table and len(rows := np.flatnonzero(table["actual"].isna())[:room]):
-                unlabelled.append(table.iloc[rows])
-                room -= len(rows)
-            for piece in batch.neighbor_tables():
-                add_neighbors(piece)
-            if marks is not None:
-                marks.record(batch)
-        # This gives the last pieces time to be printed.
-        _ = run.findings
+    unlabelled, room = [], MOST_FIRST_PREDICTIONS
+    for batch in batches:
+        add_predictions(table := with_first(batch.predictions, "query_id", batch.ids))
+        if "actual" in table and len(rows := np.flatnonzero(table["actual"].isna())[:room]):
+            unlabelled.append(table.iloc[rows])
+            room -= len(rows)
+        for piece in batch.neighbor_tables():
+            add_neighbors(piece)
+        if marks is not None:
+            marks.record(batch)
     return unlabelled
 
 
