@@ -92,7 +92,8 @@ def host_machine() -> Any:
 
 
 def _linked(code: bytes) -> Callable[..., int]:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host_machine())
+    engine = llvm.create_mcjit_compiler(empty := llvm.parse_assembly(""), host_machine())
+    engine.remove_module(empty)  # or it would be compiled
     for object_file in marshal.loads(code):
         engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
