@@ -86,7 +86,7 @@ def _mean_parts(
     A side is a class for each query, or None for all the voters.
     """
     (m, width), rows = filled.shape, fitted.training.filled
-    starts = np.searchsorted(voters.query, np.arange(m + 1))
+    starts = np.append(0, np.bincount(voters.query).cumsum())
     means = np.empty((len(sides), m, width))
     for span in spans(m, _CELLS_AT_ONCE * m // (width * len(voters.query))):
         edges = starts[span.start : span.stop + 1]

@@ -109,7 +109,7 @@ class Rule:
     def ballots(self, hoods: Neighborhoods) -> Ballots:
         """Weigh the neighbours. Rows tied at the k-th distance share the votes that are left."""
         is_tied = hoods.distances >= (hoods.kth * (1 - TIE))[:, None]
-        n_listed = is_tied.sum(axis=1)
+        n_listed = np.einsum("ij->i", is_tied, dtype=np.int64)
         n_extra = np.bincount(hoods.extra_query, hoods.extra_count, len(n_listed))
         n_tied = n_listed + n_extra.astype(np.int64)
         nearer, each_tied = 1.0 - is_tied, np.ones(len(n_tied))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -37,7 +38,10 @@ class Distance:
         """Give the signed gap in each column (cosine: of the unit vectors); shapes broadcast."""
         if self.metric == "cosine":
             return self.directions(queries) - self.directions(rows)
-        return np.where(self.categorical, queries != rows, queries - rows) * self.factors
+        gaps = np.subtract(queries, rows, order=_quick_order(rows))
+        if self.categorical.any():
+            gaps[..., self.categorical] = gaps[..., self.categorical] != 0
+        return gaps * self.factors
 
     @cached_property
     def floors(self) -> np.ndarray:
@@ -47,8 +51,7 @@ class Distance:
 
     def centred(self, rows: np.ndarray) -> np.ndarray:
         """Subtract the centre. What the factors would leave `negligible` becomes 0."""
-        # NumPy is quick only along a long axis, so narrow rows are laid out by column.
-        moved = np.array(rows, np.float64, order="F" if rows.shape[-1] <= 4 * LANES else "C")
+        moved = np.array(rows, np.float64, order=_quick_order(rows))
         moved -= self.centre
         if self.floors.any():
             moved[np.abs(moved) <= self.floors] = 0
@@ -121,6 +124,11 @@ class Space:
             gaps *= self.factors[:, None]
             distances = np.minimum(_NORMS[self.metric](gaps), FARTHEST).reshape(shape)
         return np.where(queries.any(axis=0), distances, 1) if self.metric == "cosine" else distances
+
+
+def _quick_order(rows: np.ndarray) -> Literal["C", "F"]:
+    """NumPy is quick only along a long axis, so narrow rows are laid out by column."""
+    return "F" if rows.shape[-1] <= 4 * LANES else "C"
 
 
 def _over_largest(vectors: np.ndarray) -> np.ndarray:
