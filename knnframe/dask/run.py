@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from knnframe.classifier import Model
 from knnframe.classifier.fitted import Asked, Fitted, Progress
 from knnframe.dask.fitted import Replicated, Sharded
@@ -65,10 +67,12 @@ class ClusterRun(Run):
 
 @dataclass(frozen=True, eq=False)
 class _ReplicatedRounds(Protocol):
-    def rounds(self, training: Training, settings: Settings) -> Iterator[tuple[Fitted, Asked]]:
-        for fitted, asked in super().rounds(training, settings):
-            kind = Replicated if len(asked.queries) >= _LEAST_ROUND else Fitted
-            yield kind(fitted.training, settings, fitted.choice), asked
+    def round(
+        self, block: np.ndarray, training: Training, settings: Settings
+    ) -> tuple[Fitted, Asked]:
+        fitted, asked = super().round(block, training, settings)
+        kind = Replicated if len(block) >= _LEAST_ROUND else Fitted
+        return kind(fitted.training, settings, fitted.choice), asked
 
 
 def _one_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -35,17 +35,17 @@ class Protocol:
         """How many rows are scored."""
         return sum(map(len, self.blocks))
 
-    def rounds(self, training: Training, settings: Settings) -> Iterator[tuple[Fitted, Asked]]:
-        """For each block, a classifier whose choices, scale and fills never saw that block."""
-        for block in self.blocks:
-            is_all = len(block) == len(training)
-            teacher = training if is_all else training.take(training.others(block))
-            queries = Queries.from_training(training, None if is_all else block)
-            if self.leave_one_out:
-                choice = choose(teacher, settings, len(training) - 1)
-                yield Fitted(training.filled_as(teacher), settings, choice), Asked(queries, block)
-            else:
-                yield Fitted.of(teacher, settings), Asked(queries)
+    def round(
+        self, block: np.ndarray, training: Training, settings: Settings
+    ) -> tuple[Fitted, Asked]:
+        """A block's rows, and a classifier whose choices, scale and fills never saw them."""
+        is_all = len(block) == len(training)
+        teacher = training if is_all else training.take(training.others(block))
+        queries = Queries.from_training(training, None if is_all else block)
+        if not self.leave_one_out:
+            return Fitted.of(teacher, settings), Asked(queries)
+        choice = choose(teacher, settings, len(training) - 1)
+        return Fitted(training.filled_as(teacher), settings, choice), Asked(queries, block)
 
     def answers(
         self, training: Training, settings: Settings, progress: Progress | None, is_listed: bool
@@ -57,15 +57,16 @@ class Protocol:
         """
         is_quick = len(self.blocks[0]) == len(training) and len(training.schema.names) <= _NARROW
         keep = is_listed or not is_quick
-        for block, (fitted, asked) in zip(
-            self.blocks, self.rounds(training, settings), strict=True
-        ):
+
+        def play(block: np.ndarray) -> Answers:
+            fitted, asked = self.round(block, training, settings)
             answers = fitted.answer(asked, keep_neighbors=keep, progress=progress)
-            if self.leave_one_out:
-                rows = training.filled_as(fitted.training)
-                yield replace(answers, fitted=replace(fitted, training=rows))
-            else:
-                yield as_fold(answers, training, block)
+            if not self.leave_one_out:
+                return as_fold(answers, training, block)
+            rows = training.filled_as(fitted.training)
+            return replace(answers, fitted=replace(fitted, training=rows))
+
+        return map(play, self.blocks)
 
 
 def check_request(folds: Any, test_size: Any, seed: Any) -> None:

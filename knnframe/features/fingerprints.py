@@ -7,11 +7,13 @@ _CELLS_AT_ONCE = 1 << 17
 
 def scramble(keys: np.ndarray, salt: int = 0) -> np.ndarray:
     """Mix 64-bit keys, with the constants of Vigna's SplitMix64."""
-    keys = keys.astype(np.uint64) + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    keys = keys.astype(np.uint64)
+    keys += np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys ^= keys >> np.uint64(shift)
         keys *= np.uint64(multiplier)
-    return keys ^ (keys >> np.uint64(31))
+    keys ^= keys >> np.uint64(31)
+    return keys
 
 
 def _bits(values: np.ndarray) -> np.ndarray:
@@ -51,12 +53,10 @@ def sums_by(codes: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 def told_apart(keys: np.ndarray) -> np.ndarray:
     """Give the copies of a key different keys, so that a sample may take some and not all."""
-    order = np.argsort(keys)
-    ranks = np.arange(len(keys))
-    is_first = np.append(True, keys[order[1:]] != keys[order[:-1]])
+    is_first = np.append(True, np.diff(np.sort(keys)) != 0)
     if is_first.all():
         return keys
-    copy_number = np.empty(len(keys), np.uint64)
+    ranks, copy_number = np.arange(len(keys)), np.empty(len(keys), np.uint64)
     # Copies are numbered in row order, which only decides between rows that are alike.
     copy_number[np.argsort(keys, kind="stable")] = ranks - np.maximum.accumulate(ranks * is_first)
     return np.where(copy_number == 0, keys, scramble(keys + scramble(copy_number)))
