@@ -176,7 +176,7 @@ def _case_table(cases: list[Case], noun: str, room: Room) -> list[str]:
 
 
 def _nearest(case: Case, most: int) -> str:
-    if case.explanation["filled"].all():
+    if not case.given:
         return case.reason or ""
     first = case.neighbors.iloc[:most]
     pairs = zip(first["neighbor_label"], first["distance"], strict=True)
@@ -187,7 +187,7 @@ def _nearest(case: Case, most: int) -> str:
 
 def _witnesses(case: Case, ties: str, room: Room) -> list[str]:
     """A single query's reason and neighbours."""
-    if case.explanation["filled"].all():
+    if not case.given:
         return []
     listing = listings.of_neighbors(case.neighbors.iloc[: room.rows])
     remarks = filter(None, [wording.tie_note(case.neighbors, ties), wording.case_reason(case)])

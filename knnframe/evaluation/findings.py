@@ -1,7 +1,7 @@
 """What a run found: all that a report or the terminal shows, apart from the full tables."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,16 @@ MOST_CASES = 10
 MOST_FIRST_PREDICTIONS = 20
 
 
+class Reason(NamedTuple):
+    """A row of `Model.explain`."""
+
+    feature: Any
+    value: Any
+    distance_share: float
+    evidence: float
+    filled: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     """One query with its witnesses. `actual`, `predicted` and `runner_up` may be None."""
@@ -30,7 +40,13 @@ class Case:
     vote_tied: bool
     reason: str | None  # why there is no prediction
     neighbors: pd.DataFrame  # its rows of `Model.neighbors`
-    explanation: pd.DataFrame  # its rows of `Model.explain`, strongest evidence first
+    reasons: list[Reason]  # in the features' order
+
+    @property
+    def given(self) -> list[Reason]:
+        """The reasons whose values are the user's own, strongest evidence first."""
+        own = (reason for reason in self.reasons if not reason.filled)
+        return sorted(own, key=lambda reason: (-reason.evidence, -reason.distance_share))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +115,12 @@ def describe_cases(
     for part, some in batch.locate(batch.positions[rows]):
         fitted, asked = part.fitted, part.asked.take(some)
         explanation = explain(fitted, asked, part.kept and part.kept.take(some))
-        reasons = explanation_table(fitted, asked.queries, explanation)
+        table = explanation_table(fitted, asked.queries, explanation)
+        reasons = list(map(Reason, *(table[name].tolist() for name in Reason._fields)))
         classes, width = fitted.training.schema.classes.values, asked.queries.values.shape[1]
         for at, position in enumerate(asked.queries.positions):
             row = int(np.searchsorted(batch.positions, position))
             predicted, runner_up = batch.outcomes.predicted[row], explanation.runner_up[at]
-            strongest = np.lexsort((-explanation.distance_share[at], -explanation.evidence[at]))
             cases[row] = Case(
                 query_id=batch.ids[row],
                 actual=batch.predictions["actual"].iloc[row] if labelled[row] else None,
@@ -115,6 +131,6 @@ def describe_cases(
                 vote_tied=bool(batch.outcomes.vote_tied[row]),
                 reason=batch.predictions["reason"].iloc[row] if predicted == NO_CLASS else None,
                 neighbors=neighbors[row],
-                explanation=reasons.iloc[at * width + strongest],
+                reasons=reasons[at * width : (at + 1) * width],
             )
     return [cases[row] for row in rows.tolist()]

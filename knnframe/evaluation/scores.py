@@ -67,7 +67,8 @@ class Scores:
     @property
     def balanced_accuracy(self) -> float:
         """The mean recall of the classes that occur."""
-        return float(self.per_class["recall"].mean())
+        occurs = self._sizes > 0
+        return float(np.mean(self._hits[occurs] / self._sizes[occurs]))
 
     @property
     def unanswered(self) -> str:

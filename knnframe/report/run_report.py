@@ -215,12 +215,9 @@ def _about_cases(findings: Findings, cases: list[Case], context: Context) -> Ite
 
 def _telling_values(case: Case) -> dict[Hashable, Any]:
     """All of a query's values if they are few, else those with the most evidence; none filled."""
-    rows = case.explanation
-    is_short = len(rows) <= sections.MOST_VALUES
-    rows = rows.sort_index() if is_short else rows
-    cells = zip(*(rows[name].tolist() for name in ("feature", "value", "filled")), strict=True)
-    given = [(name, value) for name, value, is_filled in cells if not is_filled]
-    return dict(given if is_short else given[: wording.MOST_REASONS])
+    is_short = len(case.reasons) <= sections.MOST_VALUES
+    reasons = case.reasons if is_short else case.given[: wording.MOST_REASONS]
+    return {each.feature: each.value for each in reasons if not each.filled}
 
 
 def _fold_choices(findings: Findings) -> Iterator[Block]:

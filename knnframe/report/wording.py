@@ -191,7 +191,9 @@ def _outcome(case: Case) -> str:
     if case.predicted is None:
         return f"no prediction ({case.reason})"
     k, votes = len(case.neighbors), case.vote_share * len(case.neighbors)
-    is_count = np.allclose(case.neighbors["vote"], 1 / k) and abs(votes - round(votes)) < 1e-9
+    is_count = (
+        np.allclose(case.neighbors["vote"].to_numpy(), 1 / k) and abs(votes - round(votes)) < 1e-9
+    )
     support = f"{round(votes):,} of {counted(k, 'vote')}"
     if not is_count:
         support = f"{percent(case.vote_share)} of the vote"
@@ -202,16 +204,11 @@ def _outcome(case: Case) -> str:
 
 def case_reason(case: Case) -> str:
     """Why a query got its class, in the user's own columns. A filled value is never the reason."""
-    table = case.explanation
-    if table["filled"].all():
+    if not (given := case.given):
         return ""
-    rows = list(
-        zip(*(table[c].tolist() for c in ("feature", "value", "evidence", "filled")), strict=True)
-    )
-    given = [(name, value, weight) for name, value, weight, filled in rows if not filled]
     # Evidence near 0, or under a tenth of the strongest, is no reason.
-    least = max(_LEAST_EVIDENCE / len(rows), max(weight for *_, weight in given) / 10)
-    reasons = [_equation(name, value) for name, value, weight in given if weight >= least]
+    least = max(_LEAST_EVIDENCE / len(case.reasons), given[0].evidence / 10)
+    reasons = [_equation(each.feature, each.value) for each in given if each.evidence >= least]
     said = []
     if case.runner_up is not None:
         sides = f"{named(case.predicted)} over {named(case.runner_up)}"
@@ -220,7 +217,7 @@ def case_reason(case: Case) -> str:
             if reasons
             else f"No column favours {sides}: the vote alone decides."
         )
-    if fills := [str(name) for name, *_, filled in rows if filled]:
+    if fills := [str(each.feature) for each in case.reasons if each.filled]:
         more = [f"{len(fills) - MOST_REASONS:,} more"] * (len(fills) > MOST_REASONS)
         said.append(f"Missing, and filled in: {_joined(fills[:MOST_REASONS] + more)}.")
     return " ".join(said)

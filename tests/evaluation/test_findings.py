@@ -127,8 +127,7 @@ def test_cases_are_the_first_mistakes_with_their_own_witnesses():
         near = result.neighbors[result.neighbors["query_id"] == case.query_id]
         pd.testing.assert_frame_equal(*(t.reset_index(drop=True) for t in (case.neighbors, near)))
         assert case.is_mistake and case.predicted != case.actual == case.runner_up
-        assert case.explanation["evidence"].is_monotonic_decreasing
-        assert set(case.explanation["query_id"]) == {case.query_id}
+        assert pd.DataFrame(case.given)["evidence"].is_monotonic_decreasing
 
 
 def test_the_column_that_matters_comes_first():

@@ -145,8 +145,8 @@ def test_a_folds_witnesses_and_reasons_are_those_of_its_own_model(most_kept, mon
     model = kf.fit(train.drop(index=held.index), **options)
     pd.testing.assert_frame_equal(result.neighbors, model.neighbors(held))
     for case in result._run.findings.cases:
-        reasons = case.explanation.sort_index().reset_index(drop=True)
-        pd.testing.assert_frame_equal(reasons, model.explain(train.loc[[case.query_id]]))
+        expected = model.explain(train.loc[[case.query_id]]).drop(columns="query_id")
+        pd.testing.assert_frame_equal(pd.DataFrame(case.reasons), expected)
 
 
 def test_more_folds_hold_no_more_copies_of_the_table():
