@@ -68,13 +68,15 @@ def neighbor_table(
     with_rows: bool,
     columns: Sequence[Hashable] = (),
     first_query_row: int = 0,
+    for_printing: bool = False,
 ) -> pd.DataFrame:
     """A row for each query and neighbour. The witnesses point at rows of the user's frames."""
+    classes = training.schema.classes.for_printing if for_printing else training.schema.classes
     table: dict[Hashable, Any] = {
         "query_id": _taken(query_ids, witnesses.query),
         "neighbor_rank": witnesses.rank,
         "neighbor_id": _taken(training.ids, witnesses.row),
-        "neighbor_label": _column(training.schema.classes.take(witnesses.label)),
+        "neighbor_label": _column(classes.take(witnesses.label)),
         "distance": witnesses.distance,
         "vote": witnesses.vote,
         "n_tied": witnesses.n_tied,

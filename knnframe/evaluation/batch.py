@@ -73,11 +73,11 @@ class Batch:
     def n_neighbors(self) -> int:
         return sum(len(part.asked.queries) * part.fitted.choice.k for part in self.parts)
 
-    def neighbor_tables(self) -> Iterator[pd.DataFrame]:
+    def neighbor_tables(self, for_printing: bool) -> Iterator[pd.DataFrame]:
         """The neighbour table in pieces of bounded size, at least one."""
         step = max(1, _NEIGHBORS_AT_ONCE // max(part.fitted.choice.k for part in self.parts))
         for start in range(0, max(1, len(self.positions)), step):
-            yield self.neighbors_of(self.positions[start : start + step])
+            yield self._table(self._witnesses(self.positions[start : start + step]), for_printing)
 
     def neighbors_of(self, positions: np.ndarray) -> pd.DataFrame:
         """The neighbour table for these rows of the frame, given in ascending order."""
@@ -96,13 +96,14 @@ class Batch:
         found = [_witnesses_in(part, rows) for part, rows in self.locate(positions)]
         return in_query_order(found or [_witnesses_in(self.parts[0], positions)])
 
-    def _table(self, witnesses: Witnesses) -> pd.DataFrame:
+    def _table(self, witnesses: Witnesses, for_printing: bool = False) -> pd.DataFrame:
         return tables.neighbor_table(
             witnesses,
             self.parts[0].fitted.training,
             self._queries.ids,
             with_rows=self.with_rows,
             first_query_row=self.first_row,
+            for_printing=for_printing,
         )
 
     def locate(self, positions: np.ndarray) -> Iterator[tuple[Answers, np.ndarray]]:

@@ -74,6 +74,13 @@ class Levels:
         return pd.Series(values, index, dtype=values.dtype, name=name, copy=False)
 
     @cached_property
+    def for_printing(self) -> "Levels":
+        """Text as categories, so that a long column of it is neither made nor printed whole."""
+        if self.values.inferred_type != "string":
+            return self
+        return Levels(pd.CategoricalIndex(self.values, self.values))
+
+    @cached_property
     def nullable(self) -> Any:
         """The levels as an array that can hold a missing value."""
         dtype = self.values.dtype

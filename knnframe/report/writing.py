@@ -71,7 +71,8 @@ def write_run(run: Run, order: Order, progress: Progress | None = None) -> dict[
         table_file(draft / context.full("neighbors"), format, threads) as add_neighbors,
     ):
         marks = Marks() if order.html else None
-        unlabelled = _stream(run.batches(progress), add_predictions, add_neighbors, marks)
+        files = add_predictions, add_neighbors
+        unlabelled = _stream(run.batches(progress), *files, format != "parquet", marks)
         findings = replace(run.findings, notices=order.after(run.findings.notices))
         if (scores := findings.scores) is not None:
             tables = {"confusion": scores.confusion, "per_class": scores.per_class}
@@ -125,7 +126,11 @@ def _subject(training: Training) -> str:
 
 
 def _stream(
-    batches: Iterable[Batch], add_predictions: Add, add_neighbors: Add, marks: Marks | None
+    batches: Iterable[Batch],
+    add_predictions: Add,
+    add_neighbors: Add,
+    is_text: bool,
+    marks: Marks | None,
 ) -> list[pd.DataFrame]:
     """Write the two long tables, and keep the first predictions for rows without a label."""
     unlabelled, room = [], MOST_FIRST_PREDICTIONS
@@ -134,7 +139,7 @@ def _stream(
         if "actual" in table and len(rows := np.flatnonzero(table["actual"].isna())[:room]):
             unlabelled.append(table.iloc[rows])
             room -= len(rows)
-        for piece in batch.neighbor_tables():
+        for piece in batch.neighbor_tables(for_printing=is_text):
             add_neighbors(piece)
         if marks is not None:
             marks.record(batch)
