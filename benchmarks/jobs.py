@@ -3,7 +3,7 @@
     python -m benchmarks.jobs [JOB ...] [--data FOLDER] [--seed 0] [--columns N] [--growth]
 
 Commands are timed as whole processes, and library calls in a session that has loaded the kernels.
-`--growth` runs only our side, at each job's size and at ten times that.
+`--growth` runs each job at its size and at ten times that.
 """
 
 import argparse
@@ -175,12 +175,19 @@ def _their_neighbors(train: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
 
 def neighbors(bench: Bench) -> Iterator[Case]:
-    for train, new, shape in _halves(bench):
-        ours = partial(kf.fit(train, **GIVEN).neighbors, new)
-        theirs = partial(analyst.neighbor_table, _their_model(train), train["label"], new)
-        yield Case(f"`neighbors`, {shape}", ours, theirs, 3)
-        sides = (partial(side, train, new) for side in (_our_neighbors, _their_neighbors))
-        yield Case(f"`fit` and `neighbors`, {shape}", *sides, 3)
+    for at, (train, new, shape) in enumerate(_halves(bench)):
+        fitted = partial(analyst.neighbor_table, _their_model(train), train["label"])
+        jobs = {
+            "`neighbors`": (kf.fit(train, **GIVEN).neighbors, fitted),
+            "`fit` and `neighbors`": [
+                partial(f, train) for f in (_our_neighbors, _their_neighbors)
+            ],
+        }
+        for name, sides in jobs.items():
+            yield Case(f"{name}, {shape}", *(partial(side, new) for side in sides), 3)
+            if at == 0:
+                repeated = (partial(_each, side, [new] * 30) for side in sides)
+                yield Case(f"{name}, {shape}, repeated", *repeated, 3, calls=30)
 
 
 def explain(bench: Bench) -> Iterator[Case]:
@@ -191,6 +198,22 @@ def explain(bench: Bench) -> Iterator[Case]:
             model = kf.fit(table, **GIVEN)
             sides = partial(model.explain, new), partial(model.predict, new)
             yield Case(f"`explain`, {shape}{name}", *sides, rests_on_search=True)
+        name = f"`explain`, {shape}, clean classes, beside both searches"
+        yield Case(name, sides[0], _both_searches(model, new), rests_on_search=True)
+
+
+def _both_searches(model: kf.Model, new: pd.DataFrame) -> Callable[[], None]:
+    """The bare searches under `explain`: for the voters, and for a unanimous vote's runner-up."""
+    fitted, asked = model._fitted, model._asked(new)
+    verdicts = fitted.answer(asked).verdicts
+    rows = np.flatnonzero(verdicts.share == 1)
+    unanimous, winners = asked.take(rows), verdicts.winner[rows]
+
+    def search() -> None:
+        fitted.scan(asked, K, lambda *_: None)
+        fitted.scan(unanimous, K, lambda *_: None, barred=winners)
+
+    return search
 
 
 def _search_all(table: pd.DataFrame) -> pd.Series:
@@ -276,12 +299,13 @@ def _time(span: float) -> str:
 
 def growth_row(small: Case, large: Case) -> list[str]:
     """Memory is a command's resident peak, or what a call allocates."""
-    times = [race({"": case.ours}, 2, patience=5)[""] / case.calls for case in (small, large)]
+    races = [race({"ours": c.ours, "theirs": c.theirs}, 2, patience=5) for c in (small, large)]
+    times = [best["ours"] / small.calls for best in races]
     peaks = [_peak(case.ours) for case in (small, large)]
     return [
         small.name,
         f"{_time(times[0])} → {_time(times[1])}",
-        f"{times[1] / times[0]:.1f}x",
+        *(f"{races[1][side] / races[0][side]:.1f}x" for side in ("ours", "theirs")),
         f"{peaks[0] / 1e6:,.1f} → {peaks[1] / 1e6:,.1f} MB",
         f"{peaks[1] / peaks[0]:.1f}x",
     ]
@@ -313,7 +337,8 @@ def main() -> None:
     warnings.simplefilter("ignore", kf.KnnframeWarning)
     load_kernels()
     beside = ["ours", "beside", "ratio", "target"]
-    print(markdown_table(["job", *(["time", "", "memory", ""] if asked.growth else beside)], []))
+    growth = ["time", "grows", "the other side", "memory", "grows"]
+    print(markdown_table(["job", *(growth if asked.growth else beside)], []))
     for job in asked.jobs or ["help", *JOBS]:
         with TemporaryDirectory() as scratch:
             bench = Bench(Path(scratch), asked.data, asked.seed, asked.kind, asked.columns)

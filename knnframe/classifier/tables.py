@@ -146,7 +146,7 @@ def _column(values: Any) -> Any:
 
 def _frame(columns: dict[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
     frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
-    frame.columns = _axis(*columns).view()
+    frame.columns = _axis(*columns).copy(deep=True)
     if index is not None:
         frame.index = index
     return frame

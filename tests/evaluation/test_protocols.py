@@ -2,6 +2,7 @@
 
 import gc
 import tracemalloc
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 
 import knnframe as kf
+from knnframe.classifier.fitted import Fitted
 from knnframe.search import Index, load_kernels
 from knnframe.settings import SCALES
 from tests.classifier.oracle import expected, ignore_notices, jobs
@@ -147,6 +149,31 @@ def test_a_folds_witnesses_and_reasons_are_those_of_its_own_model(most_kept, mon
     for case in result._run.findings.cases:
         expected = model.explain(train.loc[[case.query_id]]).drop(columns="query_id")
         pd.testing.assert_frame_equal(pd.DataFrame(case.reasons), expected)
+
+
+@settings(max_examples=25)
+@given(jobs())
+def test_a_cases_reasons_are_its_models_under_any_ties(job):
+    train, _, options = job
+    result = kf.evaluate(train, label="label", test_size=3, **options)
+    model = kf.fit(train.drop(index=result.predictions.index), "label", **options)
+    for case in result._run.findings.cases:
+        expected = model.explain(train.loc[[case.query_id]])[["distance_share", "evidence"]]
+        reasons = pd.DataFrame(case.reasons)[expected.columns]
+        np.testing.assert_allclose(reasons, expected, atol=1e-12)
+
+
+def test_a_fold_is_let_go_before_the_next_is_made(monkeypatch):
+    made, alive, of = [], [], Fitted.of
+
+    def watched(training, settings):
+        alive.append(sum(each() is not None for each in made))
+        made.append(weakref.ref(training))
+        return of(training, settings)
+
+    monkeypatch.setattr(Fitted, "of", watched)
+    kf.evaluate(noise(50), **PLAIN)
+    assert alive == [0] * 5
 
 
 def test_more_folds_hold_no_more_copies_of_the_table():

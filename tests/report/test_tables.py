@@ -37,6 +37,32 @@ def test_python_and_arrow_escape_alike(text):
     assert to_markdown(frame).endswith(f"| {MARKDOWN.text(text)} | 1 |\n")
 
 
+cell_lists = st.lists(st.sampled_from(["a", "b,c", "=d", "", None]), min_size=3, max_size=3)
+CATEGORIES = [None, ["", "=d", "a", "b,c"], ["", "=d", "a", "b,c", *"efghijklmnop"]]
+
+
+@given(st.lists(st.tuples(cell_lists, st.sampled_from(CATEGORIES)), min_size=2, max_size=5))
+def test_lines_are_the_same_however_their_columns_are_stored(columns):
+    frame = pd.DataFrame(
+        {
+            at: pd.Categorical(cells * 2, categories) if categories else cells * 2
+            for at, (cells, categories) in enumerate(columns)
+        }
+    )
+    rows = [[cell or "" for cell in row] for row in zip(*(c for c, _ in columns), strict=True)] * 2
+    assert to_csv(frame).splitlines()[1:] == [",".join(map(CSV.text, row)) for row in rows]
+    assert to_markdown(frame).splitlines()[2:] == [f"| {' | '.join(row)} |" for row in rows]
+
+
+@pytest.mark.parametrize("format", ["csv", "md"])
+@pytest.mark.parametrize("labels", [AWKWARD[:3], [1, "a"], [True, False], [0.5, 2.0]], ids=repr)
+def test_a_reports_neighbours_are_printed_as_their_frame_is(tmp_path, labels, format):
+    result = kf.evaluate(blobs(labels), label="label", k=3, scale="none")
+    result.write(tmp_path / "report", format)
+    write_table(result.neighbors, alone := tmp_path / f"neighbors.{format}")
+    assert (tmp_path / "report" / alone.name).read_bytes() == alone.read_bytes()
+
+
 @pytest.mark.parametrize("formula", ["=1+1", "@x", "+A1", "-1+1", " =1", "\t1", "＝1", "-1\n+1"])
 def test_formulas_are_guarded_in_cells_and_headers(formula):
     assert csv_rows(to_csv(pd.DataFrame({formula: [formula]}))) == [[f"'{formula}"]] * 2
