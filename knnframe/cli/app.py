@@ -79,7 +79,8 @@ class _AsTyped(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         typed: Any = self.make_parser(ctx).parse_args(list(args))[0]
-        if "help" in typed or not isinstance(typed["inputs"], tuple) or not typed["inputs"]:
+        wants_help = typed.keys() - {parameter.name for parameter in self.params}
+        if wants_help or not (isinstance(typed["inputs"], tuple) and typed["inputs"]):
             return super().parse_args(ctx, args)
         ctx.params.update(typed)
         return []

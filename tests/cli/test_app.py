@@ -38,6 +38,12 @@ def test_help_names_the_commands(knnframe):
     assert {"classify", "tune", "audit"} <= {row[0] for row in knnframe("--help").rows if row}
 
 
+@pytest.mark.parametrize("flag", ["--help", "-h"])
+def test_help_after_an_input_runs_nothing(knnframe, flag):
+    assert knnframe(f"{TRAIN} {flag}").out.startswith("Usage: knnframe classify")
+    assert not Path("reports").exists()
+
+
 def test_help_imports_nothing_heavy():
     modules = imported_by("classify --help")
     assert "typer" in modules
