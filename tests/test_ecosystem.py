@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pyarrow import feather
 
 import knnframe as kf
 
@@ -46,6 +47,32 @@ def test_a_table_gives_what_its_dataframe_gives(birds, form, call):
     found, expected = CALLS[call](*map(FORMS[form], birds)), CALLS[call](*birds)
     assert len(expected)
     pd.testing.assert_frame_equal(found, expected)
+
+
+def as_polars_stores_it(frame, kind):
+    table = pl.from_pandas(frame).cast(dict.fromkeys(["species", "island", "sex"], pl.String))
+    return table.cast({pl.String: kind}).to_arrow(compat_level=pl.CompatLevel.newest())
+
+
+def through_feather(table, path):
+    feather.write_feather(table, path)
+    return kf.load(path)
+
+
+STORAGES = {
+    "arrow table": lambda table, _: table,
+    "arrow dtypes": lambda table, _: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "feather": through_feather,
+}
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("call", ["neighbors", "explain", "test"])
+def test_polars_own_arrow_types_are_ordinary_text(birds, kind, storage, call, tmp_path):
+    stored = [STORAGES[storage](as_polars_stores_it(each, kind), tmp_path / "t") for each in birds]
+    found, expected = CALLS[call](*stored), CALLS[call](*birds)
+    assert kf.report.to_csv(found) == kf.report.to_csv(expected)
 
 
 @pytest.mark.filterwarnings("ignore::knnframe.KnnframeWarning")

@@ -41,9 +41,7 @@ def keys(points: Sequence[Delayed], n_classes: int) -> list[Delayed]:
 
 
 def _class_sums(points: pd.DataFrame, n_classes: int) -> np.ndarray:
-    sums = np.zeros(n_classes, np.uint64)
-    np.add.at(sums, points["label"].to_numpy(), points["key"].to_numpy())
-    return sums
+    return hashing.raw_sums(points["label"].to_numpy(), points["key"].to_numpy(), n_classes)
 
 
 def _keys(points: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:

@@ -13,6 +13,8 @@ from knnframe.loaders import place, source_name
 from knnframe.loaders.markers import MISSING_NUMBER
 
 _MARKERS = frozenset(marker.casefold() for marker in MISSING_NUMBER)
+# In nanoseconds, a date such as 9999-12-31 would be out of range.
+_EPOCH = pd.Timestamp(0, tz="UTC").as_unit("us")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -52,7 +54,7 @@ class TimeColumn:
 
     def encode(self, frame: pd.DataFrame, found: Hashable) -> np.ndarray:
         cells = frame[found]
-        spans = as_dates(cells) - pd.Timestamp(0, tz="UTC") if self.is_date else _as_spans(cells)
+        spans = as_dates(cells) - _EPOCH if self.is_date else _as_spans(cells)
         if (unread := spans.isna() & cells.notna()).any():
             at = int(np.argmax(unread))
             raise KnnframeError(

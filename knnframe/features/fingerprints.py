@@ -46,9 +46,14 @@ def fingerprints(values: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 def sums_by(codes: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """A hash for each class or group that comes from its rows and not from its name."""
-    sums = np.zeros(codes.max() + 1, np.uint64)
+    return scramble(raw_sums(codes, keys, codes.max() + 1))
+
+
+def raw_sums(codes: np.ndarray, keys: np.ndarray, n_codes: int) -> np.ndarray:
+    """`sums_by` before its scrambling, when it still adds up over parts of the rows."""
+    sums = np.zeros(n_codes, np.uint64)
     np.add.at(sums, codes, keys)
-    return scramble(sums)
+    return sums
 
 
 def told_apart(keys: np.ndarray) -> np.ndarray:

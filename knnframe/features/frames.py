@@ -13,11 +13,26 @@ import pyarrow as pa
 from knnframe.dispatch import is_partitioned
 from knnframe.errors import KnnframeError, counted, listed, no_such_column, quoted
 from knnframe.loaders import source_name
-from knnframe.loaders.frames import exact
+from knnframe.loaders.frames import exact, find_name, ordinary_type
 
 
 def as_frame(data: Any) -> pd.DataFrame:
     """Take a pandas or Polars frame or an Arrow table."""
+    return with_ordinary_types(_named(data))
+
+
+def with_ordinary_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """Cast the Arrow columns that pandas can hold but not work on."""
+    for at, dtype in enumerate(frame.dtypes.to_numpy()):
+        kind = dtype.pyarrow_dtype if isinstance(dtype, pd.ArrowDtype) else None
+        if kind is not None and ordinary_type(kind) != kind:
+            frame, cells = frame.copy(deep=False), pa.array(frame.iloc[:, at].array)
+            frame.isetitem(at, pd.arrays.ArrowExtensionArray(cells.cast(ordinary_type(kind))))
+    return frame
+
+
+def _named(data: Any) -> pd.DataFrame:
+    """A frame whose columns each have one name of their own."""
     if not isinstance(data, pd.DataFrame):
         data = _converted(data)
     if isinstance(data.columns, pd.MultiIndex):
@@ -39,6 +54,9 @@ def _converted(data: Any) -> pd.DataFrame:
         )
     if hasattr(data, "collect_schema") and hasattr(data, "lazy"):
         data = data.lazy().collect()
+    if isinstance(data, pa.Table):
+        fields = [field.with_type(ordinary_type(field.type)) for field in data.schema]
+        data = data.cast(pa.schema(fields, data.schema.metadata))
     frame = data.to_pandas() if hasattr(data, "to_pandas") else data
     if isinstance(frame, pd.DataFrame):
         return _with_whole_numbers(frame, data) if frame.columns.is_unique else frame
@@ -73,7 +91,7 @@ def as_query_frame(data: Any, features: pd.Index) -> pd.DataFrame:
         return _from_records(data)
     if isinstance(data, list | tuple | np.ndarray):
         return _from_points(data, features)
-    return _from_points([data], features) if isinstance(data, Real) else as_frame(data)
+    return _from_points([data], features) if isinstance(data, Real) else _named(data)
 
 
 def _has_names(row: Any) -> bool:
@@ -100,7 +118,7 @@ def _from_series(cells: pd.Series, features: pd.Index) -> pd.DataFrame:
         _require_widths({len(cells)}, features)
     values = cells.to_numpy()[None]
     names = features if by_position else cells.index
-    return as_frame(pd.DataFrame(values, index, names, values.dtype, copy=False))
+    return _named(pd.DataFrame(values, index, names, values.dtype, copy=False))
 
 
 def _from_dict(data: dict[Hashable, Any]) -> pd.DataFrame:
@@ -111,14 +129,14 @@ def _from_dict(data: dict[Hashable, Any]) -> pd.DataFrame:
             "Give each column one value for each query."
         )
     if lengths:
-        return as_frame(pd.DataFrame(data))
+        return _named(pd.DataFrame(data))
     return _from_points([list(data.values())], flat_index(list(data)))
 
 
 def _from_records(rows: Sequence[Any]) -> pd.DataFrame:
     if not all(map(_has_names, rows)):
         raise KnnframeError("Some queries name their values and some do not. Give all in one form.")
-    return as_frame(pd.DataFrame([_by_name(row) for row in rows]))
+    return _named(pd.DataFrame([_by_name(row) for row in rows]))
 
 
 def _from_points(data: Any, features: pd.Index) -> pd.DataFrame:
@@ -164,8 +182,8 @@ def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable | None:
     """The column called `name`, or the only one that differs just in case, spaces or type."""
     if name in frame.columns:
         return name
-    alike = [column for column in frame.columns if plain_name(column) == plain_name(name)]
-    return alike[0] if len(alike) == 1 else None
+    at = find_name(name, dict(enumerate(frame.columns)))
+    return None if at is None else frame.columns[at]
 
 
 def require_column(frame: pd.DataFrame, name: Hashable, otherwise: str = "the table") -> Hashable:
@@ -183,11 +201,6 @@ def columns_at(frame: pd.DataFrame, places: list[int], n_rows: int | None = None
             frame = frame.iloc[:, places[0] : places[-1] + 1]
         return frame if n_rows is None else frame.iloc[:n_rows]
     return frame.iloc[:n_rows].take(places, axis=1)
-
-
-def plain_name(name: Hashable) -> str:
-    """A column's name without letter case and outer spaces."""
-    return str(name).strip().casefold()
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:

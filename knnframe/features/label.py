@@ -7,12 +7,13 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.features.columns import holds_numbers, parse_numbers
-from knnframe.features.frames import name_of, plain_name
+from knnframe.features.frames import name_of
 from knnframe.features.levels import Levels, factorize
 from knnframe.features.roles import EMPTY, is_nested, reason_to_leave_out
 from knnframe.limits import MOST_CLASSES
 from knnframe.loaders import has_header
 from knnframe.loaders.markers import LABEL_NAMES, names_a_label
+from knnframe.loaders.spelling import folded
 
 _FEW_NUMBERS = 30
 _FEW_TEXTS = 300
@@ -22,7 +23,7 @@ _BLANK_SPELLINGS = 8
 def guess_label(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Hashable, str]:
     """Pick the label among `names`, and say why; refuse where that is not clear."""
     for pattern in LABEL_NAMES:
-        named = [name for name in names if pattern.fullmatch(plain_name(name))]
+        named = [name for name in names if pattern.fullmatch(folded(name))]
         named = [name for name in named if _looks_like_classes(frame[name], named_so=True)]
         if len(named) == 1:
             return named[0], "its name says so"
@@ -55,7 +56,7 @@ def guess_label(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Hashabl
 
 def _looks_like_classes(cells: pd.Series, *, named_so: bool = False) -> bool:
     """Few values that repeat. A column named as a label may have many, if they are not numbers."""
-    is_sure = named_so and plain_name(cells.name) != "y"
+    is_sure = named_so and folded(cells.name) != "y"
     if cells.dtype.kind in "Mm" or is_nested(cells):
         return False
     few = len(cells) if is_sure else _FEW_NUMBERS if holds_numbers(cells.dtype) else _FEW_TEXTS

@@ -11,7 +11,7 @@ import pandas as pd
 
 from knnframe.errors import counted, listed, quoted
 from knnframe.features.columns import brief
-from knnframe.features.frames import as_query_frame, ids_of, require_column
+from knnframe.features.frames import as_query_frame, ids_of, require_column, with_ordinary_types
 from knnframe.features.training import Training
 
 _MOST_NOTICES = 5
@@ -97,6 +97,8 @@ def read_queries(data: Any, training: Training, oddities: Oddities, threads: int
     """Encode queries in any accepted form, noting in `oddities` what training never saw."""
     schema = training.schema
     frame = as_query_frame(data, schema.axis)
+    if schema.n_levels.any() or schema.id is not None:
+        frame = with_ordinary_types(frame)
     values, low, high = schema.encode(frame, threads)
     queries = Queries(frame, np.arange(len(frame)), values, True, schema.id)
     least, greatest = training.extremes

@@ -132,9 +132,12 @@ class Schema:
         only_numbers, (n_rows, width) = len(numbers) == len(order), frame.shape
         if n_rows > _FEW_ROWS and (len(numbers) < width or n_rows * width > _FEW_CELLS):
             return None
-        cells = frame.to_numpy(None if only_numbers else object).take(order, axis=1)
+        with np.errstate(invalid="ignore"):
+            cells = frame.to_numpy(None if only_numbers else object).take(order, axis=1)
         if cells.dtype != object or n_rows > _FEW_ROWS:
-            return cells if _is_plain(cells.dtype) else None
+            # Among integers or flags, pandas casts a categorical's missing value to one as well.
+            is_exact = cells.dtype.kind == "f" or all(map(_is_plain, [cells.dtype, *frame.dtypes]))
+            return cells if is_exact else None
         plain = cells if only_numbers else cells.take(numbers, axis=1)
         if not set(map(type, plain.flat)) <= _PLAIN_CELLS:
             return None

@@ -13,7 +13,7 @@ import pyarrow as pa
 from knnframe.errors import KnnframeError, counted, listed
 from knnframe.loaders.columns import Rule, read_column, without_codes
 from knnframe.loaders.folders import parts
-from knnframe.loaders.frames import check_distinct, each, exact, magnitude
+from knnframe.loaders.frames import check_distinct, each, exact, magnitude, ordinary_type
 from knnframe.loaders.limits import check_room, check_width
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.numbers import (
@@ -207,8 +207,7 @@ class Columnar:
 
     def _cleaned(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         rule = Rule(name, na_values=self.options.missing_in(name))
-        if pa.types.is_string_view(column.type):
-            column = column.cast(pa.large_string())
+        column = column.cast(ordinary_type(column.type))
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
             return tidied(column, rule.missing)
         if pa.types.is_decimal(column.type):

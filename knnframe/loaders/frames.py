@@ -73,6 +73,16 @@ def as_frame(
     return frame
 
 
+def ordinary_type(kind: pa.DataType) -> pa.DataType:
+    """Polars stores text as views and codes as unsigned, and pandas can work on neither."""
+    if not pa.types.is_dictionary(kind):
+        return pa.large_string() if pa.types.is_string_view(kind) else kind
+    codes = pa.int32() if pa.types.is_unsigned_integer(kind.index_type) else kind.index_type
+    # Arrow makes a dictionary from Python's values only with short strings.
+    is_text = ordinary_type(kind.value_type) == pa.large_string()
+    return pa.dictionary(codes, pa.string() if is_text else kind.value_type, kind.ordered)
+
+
 def check_distinct(names: Sequence[Hashable], place: str) -> None:
     """Refuse a repeated name, which pandas would change without a word."""
     for name, count in Counter(names).items():

@@ -203,3 +203,11 @@ def test_a_word_in_a_files_numbers_may_be_named_as_missing(tmp_path):
         kf.fit(kf.load(tmp_path / "rows.csv"))
     model = kf.fit(kf.load(tmp_path / "rows.csv", na_values=["none given"]), k=1)
     assert model.columns["n_missing"]["x"] == 1
+
+
+def test_dates_beyond_the_range_of_nanoseconds_count_their_days():
+    ends = np.array(["1500-01-01", "9999-12-30"], "datetime64[s]")
+    train = pd.DataFrame({"end": ends, "label": ["a", "b"]})
+    model = kf.fit(train, features=["end"], k=1, scale="none")
+    table = model.neighbors(pd.DataFrame({"end": ends + np.timedelta64(1, "D")}))
+    assert table[["neighbor_label", "distance"]].to_numpy().tolist() == [["a", 1], ["b", 1]]

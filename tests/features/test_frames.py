@@ -142,3 +142,17 @@ def test_a_query_without_columns_says_so():
     model = kf.fit(pd.DataFrame({"x": [0.5, 9.5], "label": ["a", "b"]}), "label", k=1)
     with pytest.raises(kf.KnnframeError, match="no columns at all"):
         model.predict({})
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("n_rows", [2, 17, 5000])
+@pytest.mark.parametrize("value", [1, True, 1.0])
+def test_a_gap_in_a_categorical_of_numbers_is_missing_in_a_frame_of_any_length(n_rows, value):
+    queries = pd.DataFrame({"w": value, "h": pd.Categorical([None] + [value] * (n_rows - 1))})
+    assert fit().classify(queries)["n_missing"].tolist() == [1] + [0] * (n_rows - 1)
+
+
+def test_a_name_matches_however_its_accents_are_stored():
+    model = fit(TRAIN.rename(columns={"h": "\u00e9"}))
+    queries = QUERIES.rename(columns={"h": "e\u0301"})
+    assert model.predict(queries).tolist() == ["tall", "wide"]
