@@ -53,7 +53,8 @@ def distinct(names: Iterable[Hashable]) -> list[str]:
 
 def _index_name(frame: pd.DataFrame) -> Hashable | None:
     names, index = set(frame.columns), frame.index
-    if "query_id" in names or "error_rate" in names:
+    # Sorting or filtering one of our long tables leaves row numbers that say nothing.
+    if names & {"query_id", "error_rate"} and index.dtype.kind == "i":
         return index.name
     if {"predicted", "vote_share"} <= names or {"suggested", "agreement"} <= names:
         return "query_id"

@@ -126,6 +126,12 @@ def test_an_index_that_says_something_comes_first():
         assert to_csv(frame).startswith(f"{start},")
 
 
+@pytest.mark.parametrize("name", ["error_rate", "query_id"])
+def test_row_names_are_kept_whatever_the_columns_are_called(name):
+    rows = csv_rows(to_csv(pd.DataFrame({name: [1, 2]}, index=["knn", "tree"])))
+    assert rows[1:] == [["knn", "1"], ["tree", "2"]]
+
+
 def test_a_class_may_share_the_name_of_the_axis(tmp_path):
     confusion = kf.evaluate(blobs(["actual", "other"]), k=1, scale="none").confusion
     to_parquet(confusion, tmp_path / "t")
