@@ -14,6 +14,7 @@ merged exactly, and the rows that they name vote by the same code as in one proc
     sampling.py    row hashes and samples: the same as in one process
     training.py    the partitioned table, standing in for the training rows
     fitted.py      classifiers whose search runs on the cluster
+    request.py     a call of a model's method, as tasks
     model.py       `fit` and the model's methods
     run.py         `evaluate`, and the command line's runs
 """

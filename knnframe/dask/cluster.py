@@ -90,7 +90,7 @@ def threads_by_worker() -> list[int]:
 
 
 def memory_of_a_worker() -> int:
-    """The least memory limit of the workers; Dask may list only the first few."""
+    """The least memory limit of the workers."""
     client = current_client()
-    workers = client.scheduler_info()["workers"].values() if client else ()
+    workers = client.scheduler_info(n_workers=-1)["workers"].values() if client else ()
     return min(filter(None, (each["memory_limit"] for each in workers)), default=memory_allowed())

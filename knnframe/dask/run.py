@@ -15,11 +15,11 @@ from knnframe.dask.fitted import Replicated, Sharded
 from knnframe.dask.model import ShardedModel, announced_rows
 from knnframe.dask.reading import collected
 from knnframe.dask.training import Partitioned
-from knnframe.errors import KnnframeError, notify
-from knnframe.evaluation import Batch, Run
+from knnframe.errors import KnnframeError
+from knnframe.evaluation import Batch, Run, scored
 from knnframe.evaluation.protocols import Protocol
 from knnframe.features import Training
-from knnframe.report.evaluation import Evaluation, _labelled
+from knnframe.report.evaluation import Evaluation
 from knnframe.settings import Settings
 
 #: A round with fewer queries is answered sooner than its training rows are sent.
@@ -36,12 +36,7 @@ def evaluate(train: Any, test: Any = None, *, label: Hashable | None = None, **g
     split = {name: given.pop(name) for name in ("folds", "test_size", "seed") if name in given}
     settings = Settings.of(given)
     training = announced_rows(train, label, settings)
-    tests = [_labelled(collected(test), training.schema.label)]
-    run = ClusterRun(training, settings, tests, **split)
-    result = Evaluation(run.keep())
-    for notice in run.query_notices():
-        notify(notice)
-    return result
+    return Evaluation(scored(ClusterRun, training, settings, collected(test), **split))
 
 
 class ClusterRun(Run):

@@ -5,6 +5,7 @@ from knnframe.evaluation.batch import Batch
 from knnframe.evaluation.findings import Case, Findings
 from knnframe.evaluation.run import Run, with_found_id
 from knnframe.evaluation.scores import Scores
+from knnframe.evaluation.scoring import scored
 
 __all__ = [
     "Audit",
@@ -14,5 +15,6 @@ __all__ = [
     "Run",
     "Scores",
     "audit",
+    "scored",
     "with_found_id",
 ]

@@ -11,11 +11,10 @@ from knnframe.classifier import Model
 from knnframe.classifier.model import announced_training
 from knnframe.classifier.tables import require_room_for_neighbors
 from knnframe.dispatch import or_dask
-from knnframe.errors import KnnframeError, counted, notify, quoted
-from knnframe.evaluation import Batch, Run, Scores
+from knnframe.errors import KnnframeError, quoted
+from knnframe.evaluation import Batch, Run, Scores, scored
 from knnframe.evaluation.views import Marks
-from knnframe.features import Levels, as_frame
-from knnframe.features.frames import require_column, snapshot
+from knnframe.features.frames import snapshot
 from knnframe.report import markdown, run_report, wording
 from knnframe.report.files import StrPath
 from knnframe.report.sections import Context
@@ -50,28 +49,8 @@ def evaluate(
         )
     checked = Settings.of(settings | {"group": group})
     training = announced_training(train, label, checked)
-    tests = None if test is None else [_labelled(test, training.schema.label)]
-    run = Run(training, checked, tests, folds=folds, test_size=test_size, seed=seed).keep()
-    result = Evaluation(run)
-    for notice in run.query_notices():
-        notify(notice)
-    return result
-
-
-def _labelled(test: Any, label: Hashable) -> pd.DataFrame:
-    frame = snapshot(as_frame(test))
-    is_labelled = Levels.of(frame[require_column(frame, label, "the test table")])[1] >= 0
-    if not is_labelled.any():
-        raise KnnframeError(
-            f"No row of the test table has a {quoted(label)}, so there is nothing to score. "
-            "Use Model.predict for rows without a label."
-        )
-    if is_labelled.all():
-        return frame
-    notify(
-        f"Set aside {counted(int((~is_labelled).sum()), 'test row')} with an empty {quoted(label)}."
-    )
-    return frame[is_labelled]
+    run = scored(Run, training, checked, test, folds=folds, test_size=test_size, seed=seed)
+    return Evaluation(run)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +58,6 @@ class Evaluation:
     """How well a classifier does, made by `evaluate`."""
 
     _run: Run
-
-    def __post_init__(self) -> None:
-        _ = self._scores
 
     @property
     def _scores(self) -> Scores:
