@@ -15,6 +15,8 @@ from knnframe.errors import KnnframeError, counted, listed, no_such_column, quot
 from knnframe.loaders import source_name
 from knnframe.loaders.frames import exact, find_name, ordinary_type
 
+_CELLS_WORTH_A_VIEW = 1 << 15
+
 
 def as_frame(data: Any) -> pd.DataFrame:
     """Take a pandas or Polars frame or an Arrow table."""
@@ -195,12 +197,13 @@ def require_column(frame: pd.DataFrame, name: Hashable, otherwise: str = "the ta
 
 
 def columns_at(frame: pd.DataFrame, places: list[int], n_rows: int | None = None) -> pd.DataFrame:
-    """The columns at these positions: a view where they are adjacent, as a list gives a copy."""
-    if places and places == list(range(places[0], places[-1] + 1)):
+    """The columns at these positions: a view where they are adjacent, unless a copy is quicker."""
+    is_adjacent = places and places == list(range(places[0], places[-1] + 1))
+    if is_adjacent and (frame.size > _CELLS_WORTH_A_VIEW or len(places) == frame.shape[1]):
         if len(places) < frame.shape[1]:
             frame = frame.iloc[:, places[0] : places[-1] + 1]
         return frame if n_rows is None else frame.iloc[:n_rows]
-    return frame.iloc[:n_rows].take(places, axis=1)
+    return (frame if n_rows is None else frame.iloc[:n_rows]).take(places, axis=1)
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
