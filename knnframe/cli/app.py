@@ -170,7 +170,7 @@ def _tune_process() -> None:
     """Make the process-wide choices that a library must leave to its host."""
     # Arrow's own allocator clears huge pages for each thread, and shares none with NumPy.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # OpenBLAS's idle threads would spin for 2^28 cycles, all through the imports.
+    # OpenBLAS's idle threads would spin on a core for much of the imports.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     reuse_memory()
     share_memory()

@@ -86,10 +86,8 @@ class Batch:
     def neighbors_of_each(self, positions: np.ndarray) -> list[pd.DataFrame]:
         """The same, cut into a table for each row."""
         witnesses = self._witnesses(positions)
-        table, edges = (
-            self._table(witnesses),
-            witnesses.query.searchsorted([positions, positions + 1]),
-        )
+        table = self._table(witnesses)
+        edges = witnesses.query.searchsorted([positions, positions + 1])
         return [table.iloc[start:stop] for start, stop in edges.T.tolist()]
 
     def _witnesses(self, positions: np.ndarray) -> Witnesses:

@@ -52,9 +52,8 @@ def as_fold(answers: Answers, whole: Training, block: np.ndarray) -> Answers:
     """Let go of the training rows of a classifier that answered `block`."""
     fitted = answers.fitted
     fold = Fold(whole, fitted.settings, fitted.choice, block, fitted.rule)
-    return replace(
-        answers, fitted=fold, kept=answers.kept and _renumbered(answers.kept, fold.voters.take)
-    )
+    kept = answers.kept and _renumbered(answers.kept, fold.voters.take)
+    return replace(answers, fitted=fold, kept=kept)
 
 
 def _renumbered(hoods: Neighborhoods, number: Callable[[np.ndarray], np.ndarray]) -> Neighborhoods:

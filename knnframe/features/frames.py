@@ -56,7 +56,7 @@ def _converted(data: Any) -> pd.DataFrame:
         )
     if hasattr(data, "collect_schema") and hasattr(data, "lazy"):
         data = data.lazy().collect()
-    if isinstance(data, pa.Table):
+    if isinstance(data, pa.Table) and any(ordinary_type(t) != t for t in data.schema.types):
         fields = [field.with_type(ordinary_type(field.type)) for field in data.schema]
         data = data.cast(pa.schema(fields, data.schema.metadata))
     frame = data.to_pandas() if hasattr(data, "to_pandas") else data
@@ -184,8 +184,8 @@ def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable | None:
     """The column called `name`, or the only one that differs just in case, spaces or type."""
     if name in frame.columns:
         return name
-    at = find_name(name, dict(enumerate(frame.columns)))
-    return None if at is None else frame.columns[at]
+    at = find_name(name, names := dict(enumerate(frame.columns)))
+    return None if at is None else names[at]
 
 
 def require_column(frame: pd.DataFrame, name: Hashable, otherwise: str = "the table") -> Hashable:

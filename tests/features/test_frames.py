@@ -156,3 +156,7 @@ def test_a_name_matches_however_its_accents_are_stored():
     model = fit(TRAIN.rename(columns={"h": "\u00e9"}))
     queries = QUERIES.rename(columns={"h": "e\u0301"})
     assert model.predict(queries).tolist() == ["tall", "wide"]
+
+
+def test_a_numbered_column_found_by_its_text_has_a_plain_name():
+    assert repr(fit(TRAIN.set_axis([10, 30, 20], axis=1), "20").label) == "20"
