@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # mallopt's names for its settings
 _USUAL_MMAP, _MOST_REUSED = 1 << 17, 1 << 24
@@ -26,7 +25,11 @@ def return_memory(most_kept: int) -> None:
 
 
 def _set(settings: dict[int, int]) -> ctypes.CDLL | None:
-    if platform.libc_ver()[0] != "glibc":
+    # Without glibc, `platform.libc_ver` would search the whole of Python's executable.
+    try:
+        if not os.confstr("CS_GNU_LIBC_VERSION"):
+            return None
+    except (AttributeError, OSError, ValueError):
         return None
     libc = ctypes.CDLL(None)
     for setting in settings.items():

@@ -3,8 +3,11 @@
 import platform
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
+
+from knnframe import allocator
 
 FAULTS = """
 import resource
@@ -30,3 +33,12 @@ print(faults())
 def test_reused_memory_needs_fewer_fresh_pages():
     reused, returned = map(int, subprocess.check_output([sys.executable, "-c", FAULTS]).split())
     assert 5 * reused < returned
+
+
+@pytest.mark.parametrize("failure", [AttributeError, OSError, ValueError])
+def test_another_c_library_is_left_alone(failure, monkeypatch):
+    monkeypatch.setattr("os.confstr", Mock(side_effect=failure), raising=False)
+    monkeypatch.setattr("ctypes.CDLL", library := Mock())
+    allocator.reuse_memory()
+    allocator.return_memory(0)
+    library.assert_not_called()
