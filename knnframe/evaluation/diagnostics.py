@@ -15,14 +15,14 @@ _SAMPLE_CELLS = 1 << 18
 _SAMPLE_QUERIES = 200
 
 
-def _sample(training: Training) -> Training:
+def sample_of(training: Training) -> Training:
+    """The rows on which the columns are judged."""
     most = max(1000, _SAMPLE_CELLS // (8 + training.values.shape[1]))
     return training.take(training.sample(most))
 
 
-def importance(fitted: Fitted) -> pd.DataFrame:
-    """Each feature's mean evidence and distance share, by leave-one-out on a sample of rows."""
-    sample = _sample(fitted.training)
+def importance(fitted: Fitted, sample: Training) -> pd.DataFrame:
+    """Each feature's mean evidence and distance share, by leave-one-out on the sample."""
     choice = replace(fitted.choice, k=min(fitted.choice.k, 25, len(sample) - 1))
     small = Fitted(sample, replace(fitted.settings, ties="fair"), choice)
     rows = np.arange(min(len(sample), _SAMPLE_QUERIES))
@@ -38,9 +38,8 @@ def importance(fitted: Fitted) -> pd.DataFrame:
     return table.sort_values("evidence", ascending=False, kind="stable")
 
 
-def giveaway_notices(training: Training) -> list[str]:
+def giveaway_notices(sample: Training) -> list[str]:
     """Name the columns in whose order the label all but never changes."""
-    sample = _sample(training)
     n, n_classes = len(sample), np.count_nonzero(sample.class_sizes)
     by_chance = 1 - np.sum((sample.class_sizes / n) ** 2)
     if (n - n_classes) * by_chance < 10 or len(sample.schema.names) == 1:

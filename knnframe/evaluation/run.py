@@ -111,7 +111,8 @@ class Run:
         ledger, scores, training = self._ledger, self.scores, self.training
         for batch, actual in self._kept:
             ledger.record(batch, actual)
-        notices = training.notices() + self.query_notices() + diagnostics.giveaway_notices(training)
+        sample = diagnostics.sample_of(training)
+        notices = training.notices() + self.query_notices() + diagnostics.giveaway_notices(sample)
         protocol, error_rate_without_copies = None, None
         if scores is not None:
             protocol = self.protocol.name if self.protocol else "a separate test table"
@@ -133,7 +134,7 @@ class Run:
             ),
             first_predictions=pd.concat(ledger.first_predictions, ignore_index=True),
             cases=ledger.cases,
-            importance=diagnostics.importance(self.fitted),
+            importance=diagnostics.importance(self.fitted, sample),
             notices=notices,
         )
 

@@ -110,7 +110,8 @@ def telling_columns(model: Model, most: int) -> list[Hashable]:
     """All the features if there are at most `most`, else the ones with the most evidence."""
     if len(model.features) <= most:
         return model.features
-    return diagnostics.importance(model._fitted).index[:most].tolist()
+    sample = diagnostics.sample_of(model._fitted.training)
+    return diagnostics.importance(model._fitted, sample).index[:most].tolist()
 
 
 def error_by_k(fitted: Fitted) -> Curve:

@@ -128,6 +128,8 @@ def test_cases_are_the_first_mistakes_with_their_own_witnesses():
         pd.testing.assert_frame_equal(*(t.reset_index(drop=True) for t in (case.neighbors, near)))
         assert case.is_mistake and case.predicted != case.actual == case.runner_up
         assert pd.DataFrame(case.given)["evidence"].is_monotonic_decreasing
+        own = train.loc[case.query_id].drop("label").to_dict()
+        assert {reason.feature: reason.value for reason in case.reasons} == own
 
 
 def test_the_column_that_matters_comes_first():
