@@ -319,7 +319,7 @@ def rows_of(job: str, bench: Bench, growth: bool) -> Iterator[list[str]]:
     if job == "help":
         return iter([] if growth else [help_row()])
     if growth:
-        return map(growth_row, JOBS[job](bench), JOBS[job](replace(bench, times=10)))
+        return map(growth_row, JOBS[job](bench), JOBS[job](replace(bench, times=10)), strict=False)
     return map(race_row, JOBS[job](bench))
 
 

@@ -29,7 +29,7 @@ def _set(settings: dict[int, int]) -> ctypes.CDLL | None:
     try:
         if not os.confstr("CS_GNU_LIBC_VERSION"):
             return None
-    except (AttributeError, OSError, ValueError):
+    except AttributeError, OSError, ValueError:
         return None
     libc = ctypes.CDLL(None)
     for setting in settings.items():

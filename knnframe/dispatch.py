@@ -33,7 +33,9 @@ def is_partitioned(value: object) -> bool:
     return hasattr(type(value), "npartitions")
 
 
-def or_dask(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def or_dask[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Hand a call with a partitioned argument to its namesake in `knnframe.dask`."""
 
     @wraps(function)

@@ -28,7 +28,7 @@ class Asked(NamedTuple):
     queries: Queries
     leave_out: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Asked":
+    def take(self, rows: np.ndarray) -> Asked:
         return Asked(
             self.queries.take(rows), None if self.leave_out is None else self.leave_out[rows]
         )
@@ -102,7 +102,7 @@ class Fitted:
         keep_neighbors: bool = False,
         with_shares: bool = False,
         progress: Progress | None = None,
-    ) -> "Answers":
+    ) -> Answers:
         """Search once, and vote on each batch as it comes."""
         m, labels = len(asked.queries), self.training.labels
         n_shares = len(self.rule.class_sizes) if with_shares else 0
@@ -144,7 +144,7 @@ class Fitted:
 
     def _answer_through(
         self, stand_ins: np.ndarray, asked: Asked, with_shares: bool, progress: Progress | None
-    ) -> "Answers":
+    ) -> Answers:
         """In leave-one-out the copies of a row get the same vote, so one is asked for them all."""
         is_asked = stand_ins == np.arange(len(stand_ins))
         some = asked.take(np.flatnonzero(is_asked))

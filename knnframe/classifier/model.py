@@ -21,7 +21,7 @@ _MOST_COLUMNS_SHOWN = 30
 
 
 @or_dask
-def fit(train: Any, label: Hashable | None = None, **settings: Any) -> "Model":
+def fit(train: Any, label: Hashable | None = None, **settings: Any) -> Model:
     """Learn a classifier from the labelled rows of a table.
 
     `label` names the column of classes, and is guessed if not given. The settings are `k`,

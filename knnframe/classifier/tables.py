@@ -29,7 +29,7 @@ class Outcomes(NamedTuple):
     n_missing: np.ndarray
 
     @classmethod
-    def of(cls, answers: Answers) -> "Outcomes":
+    def of(cls, answers: Answers) -> Outcomes:
         queries, verdicts = answers.asked.queries, answers.verdicts
         share = np.where(queries.is_empty, np.nan, verdicts.share)
         return cls(answers.predicted, share, verdicts.tied & ~queries.is_empty, queries.n_missing)

@@ -47,7 +47,7 @@ class Slate(NamedTuple):
     extra: np.ndarray
 
     @classmethod
-    def of(cls, hoods: Neighborhoods, labels: np.ndarray, n_classes: int, width: int) -> "Slate":
+    def of(cls, hoods: Neighborhoods, labels: np.ndarray, n_classes: int, width: int) -> Slate:
         m = len(hoods.kth)
         listed = (labels.take(hoods.rows) + np.arange(0, m * n_classes, n_classes)[:, None]).ravel()
         extra = hoods.extra_query * n_classes + labels.take(hoods.extra_row)

@@ -20,7 +20,7 @@ class Witnesses(NamedTuple):
     vote: np.ndarray  # the entry's share of its query's whole vote
     n_tied: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Witnesses":
+    def take(self, which: np.ndarray) -> Witnesses:
         return Witnesses(*(field[which] for field in self))
 
 

@@ -193,7 +193,7 @@ class Request:
     @classmethod
     def of(
         cls, name: str, inputs: Sequence[str], flags: Sequence[Flag], typed: Mapping[str, Any]
-    ) -> "Request":
+    ) -> Request:
         used = [flag for flag in flags if _was_given(flag, typed[flag.name])]
         given = {flag.name: flag.read(typed[flag.name]) for flag in used}
         for one, other in _RIVALS:

@@ -134,7 +134,7 @@ def _with_every_category(schema: Schema, frames: Sequence[Delayed]) -> Schema:
 def _labelled(frame: pd.DataFrame, label: Hashable | None) -> pd.DataFrame:
     try:
         known = np.ones(1, bool) if label is None else Levels.of(frame[label])[1] >= 0
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         known = read_classes(frame, label)[1] >= 0
     return frame if known.all() else frame[known]
 

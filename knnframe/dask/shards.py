@@ -34,7 +34,7 @@ class Shard:
         # Dask moves shards to disk by this figure, so it allows for the index that a search adds.
         return self.values.nbytes * 3 // 2 + 24 * len(self)
 
-    def take(self, rows: np.ndarray) -> "Shard":
+    def take(self, rows: np.ndarray) -> Shard:
         return Shard(self.positions[rows], self.values[rows], self.labels[rows])
 
     def index(self, fitted: Fitted, name: str) -> Index:

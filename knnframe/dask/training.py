@@ -24,7 +24,7 @@ class Excerpt(Training):
 
     totals: totals.Totals
     numbers: np.ndarray | None = None  # where the rows of `frame` stand in the table
-    whole: "Partitioned | None" = None  # only the client can reach it
+    whole: Partitioned | None = None  # only the client can reach it
 
     @cached_property
     def class_sizes(self) -> np.ndarray:
@@ -98,7 +98,7 @@ class Partitioned(Excerpt):
     @classmethod
     def of(
         cls, schema: Schema, glimpse: pd.DataFrame, table: Partitions, shards: list[Delayed]
-    ) -> "Partitioned":
+    ) -> Partitioned:
         counted, sizes = totals.count(shards, schema)
         return cls(
             schema,

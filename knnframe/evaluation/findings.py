@@ -116,7 +116,7 @@ def describe_cases(
         fitted, asked = part.fitted, part.asked.take(some)
         explanation = explain(fitted, asked, part.kept and part.kept.take(some))
         table = explanation_table(fitted, asked.queries, explanation)
-        reasons = list(map(Reason, *(table[name].tolist() for name in Reason._fields)))
+        reasons = list(map(Reason, *(table[name].tolist() for name in Reason._fields), strict=True))
         classes, width = fitted.training.schema.classes.values, asked.queries.values.shape[1]
         for at, position in enumerate(asked.queries.positions):
             row = int(np.searchsorted(batch.positions, position))

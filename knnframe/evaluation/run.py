@@ -74,7 +74,7 @@ class Run:
         n_unlabelled = self.training.n_unlabelled * self._answer_unlabelled
         return 0 if self.protocol is None else self.protocol.n_rows + n_unlabelled
 
-    def keep(self, progress: Progress | None = None) -> "Run":
+    def keep(self, progress: Progress | None = None) -> Run:
         """Answer everything now, and hold on to it."""
         self._kept = self._kept or list(self._scored(progress))
         return self

@@ -74,7 +74,7 @@ class Levels:
         return pd.Series(values, index, dtype=values.dtype, name=name, copy=False)
 
     @cached_property
-    def for_printing(self) -> "Levels":
+    def for_printing(self) -> Levels:
         """Text as categories, so that a long column of it is neither made nor printed whole."""
         if self.values.inferred_type != "string":
             return self
@@ -147,7 +147,7 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """`pd.factorize`, for any dtype; lists and the like count by how they print."""
     try:
         return pd.factorize(_indexable(column))
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         return pd.factorize(column.astype(object).map(str, na_action="ignore"))
 
 

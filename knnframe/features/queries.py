@@ -28,7 +28,7 @@ class Queries:
     id_column: Hashable | None
 
     @classmethod
-    def from_training(cls, training: Training, rows: np.ndarray | None = None) -> "Queries":
+    def from_training(cls, training: Training, rows: np.ndarray | None = None) -> Queries:
         """Training rows as queries: these, or all."""
         whole = cls(
             training.frame,
@@ -42,7 +42,7 @@ class Queries:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: np.ndarray) -> "Queries":
+    def take(self, rows: np.ndarray) -> Queries:
         values = self.values.take(rows, axis=0)
         return Queries(self.frame, self.positions[rows], values, self.is_complete, self.id_column)
 

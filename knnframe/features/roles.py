@@ -191,7 +191,7 @@ class _Census(NamedTuple):
     is_word: np.ndarray
 
     @classmethod
-    def of(cls, codes: np.ndarray, cells: pd.Index) -> "_Census":
+    def of(cls, codes: np.ndarray, cells: pd.Index) -> _Census:
         counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
         return cls(cells, counts, *parse_numbers(cells))
 

@@ -58,6 +58,11 @@ class Schema:
         return flat_index(self.names)
 
     @cached_property
+    def origins(self) -> np.ndarray:
+        """For each column of the encoded matrix, ascending, the feature that it comes from."""
+        return np.arange(len(self.columns))
+
+    @cached_property
     def categorical(self) -> np.ndarray:
         """Which features count a mismatch and not a difference."""
         kinds = [isinstance(each, CategoryColumn) and not each.ordered for each in self.columns]

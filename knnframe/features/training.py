@@ -38,7 +38,7 @@ class Training:
         """Where these rows stand in the table."""
         return np.arange(len(self)) if self.subset is None else self.subset
 
-    def take(self, rows: np.ndarray) -> "Training":
+    def take(self, rows: np.ndarray) -> Training:
         """These rows as a training set of their own, such as a fold's."""
         return Training(
             self.schema,
@@ -110,7 +110,7 @@ class Training:
             self.known["median", at] = float(np.median(present)) if len(present) else 0.0
         return self.known["median", at]
 
-    def filled_as(self, teacher: "Training") -> "Training":
+    def filled_as(self, teacher: Training) -> Training:
         """These rows, with the medians of `teacher` for their missing numbers."""
         if self.is_complete:
             return self

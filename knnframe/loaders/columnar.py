@@ -104,7 +104,7 @@ class Columnar:
         with self._reading(self.source.path):
             return feather.read_table(self.source.path)
 
-    def _parts(self) -> Iterator["ParquetFile"]:
+    def _parts(self) -> Iterator[ParquetFile]:
         from pyarrow.parquet import ParquetFile
 
         first = None
@@ -126,7 +126,7 @@ class Columnar:
     def _reading(self, file: Path) -> Iterator[None]:
         try:
             yield
-        except (MemoryError, PermissionError):
+        except MemoryError, PermissionError:
             raise
         except (pa.ArrowException, OSError) as error:
             name = f"{self.source.name}/{file.name}" if self.is_folder else self.source.name

@@ -26,7 +26,9 @@ _NULLABLE = {
 }
 
 
-def each(work: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> list[Result]:
+def each[Item, Result](
+    work: Callable[[Item], Result], columns: Iterable[Item], rows: int
+) -> list[Result]:
     """Work on each column, on Arrow's number of threads if the columns are long."""
     if rows < _ROWS_WORTH_THREADS:
         return [work(column) for column in columns]

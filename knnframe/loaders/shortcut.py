@@ -44,7 +44,7 @@ class Shortcut:
         texts = set(range(width)) - self.whole - self.fractional
         return {str(at): coded if at in self.repetitive else text for at in texts}
 
-    def keeping_zeros(self, data: pa.Buffer) -> "Shortcut":
+    def keeping_zeros(self, data: pa.Buffer) -> Shortcut:
         """Leave possible labels as text if a cell anywhere may be padded with zeros, like `01`."""
         # For a few columns, text is cheaper than the search.
         if len(self.labels) <= _FEW_LABELS or _has_leading_zero(np.frombuffer(data, np.uint8)):

@@ -1,7 +1,6 @@
 """Columns of text: outer spaces, accents and missing values."""
 
 from collections.abc import Collection
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 
 from knnframe.loaders.spelling import PADDING, tidy
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 _COMBINING = r"[\p{M}\x{1161}-\x{11C2}]"
 

@@ -36,7 +36,7 @@ def evaluate(
     group: Hashable | None = None,
     seed: int = 0,
     **settings: Any,
-) -> "Evaluation":
+) -> Evaluation:
     """Score the classifier on `test`, on a hold-out of `test_size`, or on stratified `folds`.
 
     `folds="loo"` is leave-one-out. Every choice, scale and fill is learned again without the rows
@@ -158,19 +158,19 @@ class Evaluation:
         """
         write_run(self._run, Order(folder, format, html, overwrite))
 
-    def plot_confusion(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_confusion(self, ax: Axes | None = None) -> Axes:
         """Draw the confusion matrix as a heat map."""
         return self._plot("confusion", ax)
 
-    def plot_error_by_k(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_error_by_k(self, ax: Axes | None = None) -> Axes:
         """Draw the error of a sample of the training rows against k."""
         return self._plot("error_by_k", ax)
 
-    def plot_map(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_map(self, ax: Axes | None = None) -> Axes:
         """Draw the rows on a plane, mistakes marked; with two features, over decision regions."""
         return self._plot("map", ax)
 
-    def _plot(self, name: str, ax: "Axes | None") -> "Axes":
+    def _plot(self, name: str, ax: Axes | None) -> Axes:
         from knnframe.report.canvas import drawn
         from knnframe.report.figures import figures_of
 

@@ -131,7 +131,7 @@ def _lists_predictions(findings: Findings) -> bool:
 
 
 def _predictions(first: pd.DataFrame, n_rows: int, context: Context) -> Iterator[Block]:
-    notes = map(_note, first["reason"], first["vote_tied"], first["n_missing"])
+    notes = map(_note, first["reason"], first["vote_tied"], first["n_missing"], strict=False)
     words = {"row": "query_id", "actual": "actual", "predicted": "predicted"}
     columns = {name: [*map(shown, first[key])] for name, key in words.items() if key in first}
     columns |= {"vote share": [*map(percent, first["vote_share"])], "note": [*notes]}

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 import pandas as pd
 
@@ -20,8 +20,8 @@ from knnframe.settings import FORMATS, refused
 _SPELLINGS = {"markdown": "md", "pq": "parquet"}
 _LEAST_ROWS_THREADED = 1 << 14
 
-Tabular: TypeAlias = pd.DataFrame | pd.Series
-Add: TypeAlias = Callable[[pd.DataFrame], None]
+type Tabular = pd.DataFrame | pd.Series
+type Add = Callable[[pd.DataFrame], None]
 
 
 def write_table(frame: Tabular, path: StrPath, *, format: str | None = None) -> None:

@@ -22,7 +22,7 @@ class Ignored(NamedTuple):
     row: np.ndarray | None = None  # (m,)
     tag: np.ndarray | None = None  # (m,) all the rows that have it
 
-    def take(self, positions: np.ndarray) -> "Ignored":
+    def take(self, positions: np.ndarray) -> Ignored:
         """Give the same for the queries at these positions."""
         return Ignored(*(None if field is None else field[positions] for field in self))
 
@@ -50,7 +50,7 @@ class Neighborhoods(NamedTuple):
     extra_distance: np.ndarray
     extra_count: np.ndarray
 
-    def take(self, positions: np.ndarray) -> "Neighborhoods":
+    def take(self, positions: np.ndarray) -> Neighborhoods:
         """Give the neighbourhoods of the queries at these positions, in that order."""
         positions = np.asarray(positions)
         rows, distances, kth = (field.take(positions, axis=0) for field in self[:3])
@@ -69,7 +69,7 @@ class Neighborhoods(NamedTuple):
         ends = np.cumsum(sizes)[positions]
         return ends - sizes[positions], ends
 
-    def narrow(self, k: int) -> "Neighborhoods":
+    def narrow(self, k: int) -> Neighborhoods:
         """Give what a search for a smaller k gives. The search must have been ordered."""
         if k == self.rows.shape[1]:
             return self
@@ -90,7 +90,7 @@ class Neighborhoods(NamedTuple):
             rows, distances, kth, *extras.pick(np.argsort(extras.query, kind="stable"))
         )
 
-    def lumped(self, tags: np.ndarray) -> "Neighborhoods":
+    def lumped(self, tags: np.ndarray) -> Neighborhoods:
         """Give the same, with one extra entry for each run of rows of one tag and distance."""
         keys = self.extra_query << 32 | tags.take(self.extra_row)
         order = keys.argsort(kind="stable")
@@ -102,7 +102,7 @@ class Neighborhoods(NamedTuple):
             *self[:3], *extras.pick(starts)[:3], np.add.reduceat(extras.copies, starts)
         )
 
-    def _entries(self, least: np.ndarray, most: np.ndarray, skip: int = 0) -> "_Entries":
+    def _entries(self, least: np.ndarray, most: np.ndarray, skip: int = 0) -> _Entries:
         """List the rows within each query's range of distances, but for its first `skip`."""
         distances = self.distances[:, skip:]
         query, rank = np.nonzero((distances >= least[:, None]) & (distances <= most[:, None]))
@@ -140,7 +140,7 @@ class _Entries(NamedTuple):
     distance: np.ndarray
     copies: np.ndarray
 
-    def pick(self, which: np.ndarray) -> "_Entries":
+    def pick(self, which: np.ndarray) -> _Entries:
         return _Entries(*(field[which] for field in self))
 
 

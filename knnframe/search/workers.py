@@ -42,7 +42,7 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threads: int) -> None:
+def run_all[Task](work: Callable[[Task], object], tasks: Sequence[Task], threads: int) -> None:
     """Do every task on up to `threads` threads, the caller's among them.
 
     `work` may return `Instead` a list of smaller tasks. The first exception, Ctrl-C included, is
@@ -73,7 +73,7 @@ def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threads: int)
         raise failures[0]
 
 
-def _popped(tasks: list[Task]) -> Iterator[Task]:
+def _popped[Task](tasks: list[Task]) -> Iterator[Task]:
     with suppress(IndexError):
         while True:
             yield tasks.pop()

@@ -49,7 +49,7 @@ def _as_intrinsic(operation: Operation) -> Any:
             is_array = isinstance(kind, types.Array)
             return context.make_array(kind)(context, outer, value).data if is_array else value
 
-        arguments = [*map(lowered, signature.args, values)]
+        arguments = [*map(lowered, signature.args, values, strict=False)]
         builder = Builder(outer.block)
         answer = operation.emit(builder, *arguments)
         outer.position_at_end(builder.block)
