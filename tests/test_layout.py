@@ -10,7 +10,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "knnframe"
 LAYERS = ["cli", "report", "evaluation", "classifier", "features", "search", "loaders"]
 ADAPTERS = ["sklearn", "dask"]
-SHARED = ["allocator", "dispatch", "limits", "settings", "errors"]
+SHARED = ["allocator", "dispatch", "limits", "threads", "settings", "errors"]
 ENTRANCES = ["__init__", "__main__"]
 
 
@@ -53,8 +53,8 @@ def test_imports_point_down(imports, part):
 
 
 def test_the_search_and_the_loaders_know_nothing_of_each_other(imports):
-    assert parts_among(imports["search"]) <= {"search", "errors", "limits"}
-    assert parts_among(imports["loaders"]) <= {"loaders", "errors", "limits"}
+    assert parts_among(imports["search"]) <= {"search", "errors", "limits", "threads"}
+    assert parts_among(imports["loaders"]) <= {"loaders", "errors", "limits", "threads"}
     assert not {name.split(".")[0] for name in imports["search"]} & {"pandas", "pyarrow"}
 
 

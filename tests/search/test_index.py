@@ -17,7 +17,7 @@ from knnframe.search import Distance, Index, cache, load_kernels
 from knnframe.search.compiled import engine
 from knnframe.search.distance import Space
 from knnframe.search.plain import Dense, Filtered
-from knnframe.search.workers import _quota, single_threaded_blas
+from knnframe.threads import _quota, single_threaded_blas
 from tests.search.oracle import assert_defined_answer, assert_same_bits, index_on, make_case
 from tests.search.processes import python
 

@@ -1,0 +1,132 @@
+"""The package's threads. They start and end with each job, so a forked child inherits none."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from functools import cache, partial
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+lazy from threadpoolctl import ThreadpoolController
+
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+_WAITING_PER_THREAD = 4
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use, under its affinity and its container's quota."""
+    cores = os.process_cpu_count() or 1
+    return min(cores, _quota(_CGROUP) or cores)
+
+
+@cache
+def _quota(cgroup: Path) -> int | None:
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return None
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut range(count) into slices of at most `size`, and at least 1."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def thread_map[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> list[Result]:
+    """Give `work(item)` for each item, in order, from up to `threads` threads (None: all cores).
+
+    The first item's exception, or Ctrl-C, is raised once the items under way have ended.
+    """
+    items = list(items)
+    threads = min(threads or available_cores(), len(items))
+    if threads <= 1:
+        return [work(item) for item in items]
+    with _pool(threads) as start:
+        return [future.result() for future in [start(partial(work, item)) for item in items]]
+
+
+@contextmanager
+def thread_stream[Result](
+    consume: Callable[[Result], object], threads: int | None = None
+) -> Iterator[Callable[[Callable[[], Result]], None]]:
+    """Give `submit(task)`, which runs the task on a thread while the caller goes on.
+
+    `consume` gets the results in order, on the caller's thread; the last ones as the block ends.
+    `submit` waits while a few tasks for each thread are unconsumed, which bounds the memory.
+    """
+    threads = threads or available_cores()
+    waiting: deque[Future[Result]] = deque()
+
+    def submit(task: Callable[[], Result]) -> None:
+        if threads == 1:
+            consume(task())
+            return
+        waiting.append(start(task))
+        while waiting and (waiting[0].done() or len(waiting) > _WAITING_PER_THREAD * threads):
+            consume(waiting.popleft().result())
+
+    with _pool(threads) as start:
+        yield submit
+        while waiting:
+            consume(waiting.popleft().result())
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    pool = ThreadPoolExecutor(threads, "knnframe")
+    try:
+        # Tasks see the caller's context variables, as they would on one thread.
+        yield lambda task: pool.submit(copy_context().run, task)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class ForkSafeLock:
+    """A lock for module-level state, which a forked child finds released."""
+
+    def __init__(self) -> None:
+        self._renew()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._renew)
+
+    def _renew(self) -> None:
+        self.held = RLock()
+
+
+class _Blas:
+    """The BLAS thread limit is process-wide, so the first user in sets it and the last resets."""
+
+    def __init__(self) -> None:
+        self._lock = ForkSafeLock()
+        self._users = 0
+        self._controller: Any = None
+
+    @contextmanager
+    def single_threaded(self) -> Iterator[None]:
+        with self._lock.held:
+            if self._controller is None:
+                self._controller = ThreadpoolController().select(user_api="blas")
+            if not self._users:
+                self._limit = self._controller.limit(limits=1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock.held:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+single_threaded_blas = _Blas().single_threaded

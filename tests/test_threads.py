@@ -1,0 +1,55 @@
+"""The thread pool keeps order, stops at a failure, and leaves no thread behind."""
+
+import threading
+import time
+from contextvars import ContextVar
+from functools import partial
+
+import pytest
+
+from knnframe.threads import thread_map, thread_stream
+
+
+def slow_when_even(number):
+    time.sleep(0.002 * (number % 2 == 0))
+    return number
+
+
+@pytest.mark.parametrize("threads", [1, 3, None])
+def test_results_come_in_order(threads):
+    before, streamed = threading.active_count(), []
+    assert thread_map(slow_when_even, range(20), threads) == list(range(20))
+    with thread_stream(streamed.append, threads) as submit:
+        for number in range(20):
+            submit(partial(slow_when_even, number))
+    assert streamed == list(range(20))
+    assert threading.active_count() <= before
+
+
+def test_a_stream_holds_only_a_few_results():
+    streamed = []
+    with thread_stream(streamed.append, 2) as submit:
+        for number in range(40):
+            submit(partial(slow_when_even, number))
+            assert number - len(streamed) < 8
+
+
+@pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
+def test_a_failure_drops_the_items_not_begun(failure):
+    begun = []
+
+    def work(number):
+        begun.append(number)
+        if not number:
+            raise failure
+        time.sleep(0.01)
+
+    with pytest.raises(failure):
+        thread_map(work, range(500), 2)
+    assert len(begun) < 500
+
+
+def test_work_sees_the_callers_context():
+    variable = ContextVar("variable")
+    with variable.set("set"):
+        assert thread_map(lambda _: variable.get(), range(4), 2) == ["set"] * 4
