@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from knnframe.errors import KnnframeError, KnnframeWarning
+from knnframe.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from knnframe import report
@@ -11,8 +12,6 @@ if TYPE_CHECKING:
     from knnframe.evaluation import audit
     from knnframe.loaders import load, load_classes
     from knnframe.report import Evaluation, evaluate
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Evaluation",

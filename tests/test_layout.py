@@ -10,7 +10,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "knnframe"
 LAYERS = ["cli", "report", "evaluation", "classifier", "features", "search", "loaders"]
 ADAPTERS = ["sklearn", "dask"]
-SHARED = ["allocator", "dispatch", "limits", "threads", "settings", "errors"]
+SHARED = ["allocator", "dispatch", "limits", "threads", "settings", "errors", "version"]
 ENTRANCES = ["__init__", "__main__"]
 
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand
 
-from knnframe import __version__
+from knnframe.version import __version__
 from knnframe.allocator import reuse_memory, share_memory
 from knnframe.cli import flags
 from knnframe.cli.flags import Flag, Request

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from knnframe import __version__
+from knnframe.version import __version__
 from knnframe.classifier import Model
 from knnframe.errors import counted, listed, quoted
 from knnframe.evaluation.views import values_of

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnframe import __version__
+from knnframe.version import __version__
 from knnframe.classifier import Model
 from knnframe.evaluation import Audit, Findings, Scores
 from knnframe.report.sections import Context
