@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,11 +16,12 @@ from knnframe.loaders.spelling import (
     PLAIN_NUMBER,
     TWO_WAY,
     Spelled,
+    decimal_mark,
     is_number,
     is_plain,
     spelled,
 )
-from knnframe.loaders.text import Column, all_match, matches, nulled
+from knnframe.loaders.text import Column, all_match, matches, nulled, tidied
 
 WHOLE_NUMBER = r"[+-]?[0-9]{1,300}"
 LACKS_UNIT = " without "
@@ -40,6 +41,72 @@ class Numbers:
     #: Whether each was written as programs write numbers, so that its text says the same.
     plain: bool = True
     unit: str = ""
+
+
+@dataclass(frozen=True)
+class ParsedNumbers:
+    """Cells of text as numbers."""
+
+    #: A float for each cell; NaN where it is missing or a word.
+    values: np.ndarray
+    #: The cells that are neither a number nor a marker of a missing one.
+    is_word: np.ndarray
+    #: The currency or unit that the numbers share, or "". With "%", 12% has become 0.12.
+    unit: str = ""
+    #: The decimal mark that was given or that the cells show.
+    decimal: str | None = None
+    #: A cell such as `1,234` whose comma was taken for thousands, though no cell shows it.
+    ambiguous: str | None = None
+
+
+def parse_numbers(
+    cells: Sequence[str] | pa.Array,
+    counts: np.ndarray | None = None,
+    *,
+    decimal: str | None = None,
+    unit: str | None = None,
+) -> ParsedNumbers:
+    """Read a column's distinct cells as numbers, however people spell them.
+
+    `counts` says how often each occurs, so that the usual unit wins; a cell with another unit is a
+    word. Give the `decimal` and `unit` that training rows had, and no cell depends on the others.
+
+    >>> parsed = parse_numbers(["$1,200.50", "($3)", "n/a", "free"])
+    >>> parsed.values.tolist(), parsed.is_word.tolist(), parsed.unit
+    ([1200.5, -3.0, nan, nan], [False, False, False, True], '$')
+    """
+    text = tidied(pa.array(cells, pa.large_string()).fill_null(""), ())
+    counts = np.ones(len(text), np.int64) if counts is None else np.asarray(counts)
+    is_missing = np.asarray(pc.is_in(pc.ascii_lower(text), _MARKERS))
+    is_plain = np.asarray(matches(text, PLAIN_NUMBER)) & ~np.asarray(matches(text, TWO_WAY))
+    values = np.full(len(text), np.nan)
+    values[is_plain] = text.filter(is_plain).cast(pa.float64())
+    others = np.flatnonzero(~is_plain & ~is_missing).tolist()
+    readings = zip(
+        others, map(spelled, text.take(pa.array(others, pa.int64())).to_pylist()), strict=True
+    )
+    numbers = {at: number for at, number in readings if number}
+    if decimal is None and numbers:
+        pointed = text.filter(is_plain & np.asarray(pc.match_substring(text, ".")))[:20]
+        decimal = decimal_mark([*pointed.to_pylist(), *(text[at].as_py() for at in numbers)])
+    if unit is None:
+        unit = _shared_unit(numbers, counts, bare=counts[is_plain & (values != 0)].sum())
+    if unit and not _is_currency(unit):
+        values[values != 0] = np.nan
+    values[list(numbers)] = np.array([_value(n, unit, decimal) for n in numbers.values()], float)
+    doubtful = (text[at].as_py() for at, number in numbers.items() if number.value(decimal) is None)
+    ambiguous = next((cell for cell in doubtful if "," in cell), None)
+    return ParsedNumbers(values, np.isnan(values) & ~is_missing, unit, decimal, ambiguous)
+
+
+def _shared_unit(numbers: dict[int, Spelled], counts: np.ndarray, bare: int) -> str:
+    """The unit that most of the cells carry."""
+    totals = Counter({"": bare})
+    for at, number in numbers.items():
+        totals[number.unit] += counts[at]
+    units = [unit for unit in totals if unit]
+    # A price means the same with or without its currency; 12 and 12% do not.
+    return units[0] if len(units) == 1 and _is_currency(units[0]) else totals.most_common(1)[0][0]
 
 
 def spread(cells: Column) -> list[str]:
