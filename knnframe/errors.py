@@ -1,5 +1,6 @@
 """Refusals and notices, and the phrases that their messages share."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -9,6 +10,11 @@ from shlex import quote
 
 #: Set by the command line, so that remedies name flags and not keyword arguments.
 speaks_in_flags: ContextVar[bool] = ContextVar("speaks_in_flags", default=False)
+
+#: Controls, line breaks, marks that reorder a line, and the undecodable bytes of a file's name.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 class KnnframeError(ValueError):
@@ -42,6 +48,15 @@ def option(name: str, value: object = ...) -> str:
         return f"--no-{flag}"
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     return f"--{flag} {quote(text)}"
+
+
+def printable(text: object) -> str:
+    r"""Spell out the characters that would act on a terminal or an editor in place of showing.
+
+    >>> print(printable("\x1b[31mred\n"))
+    \x1b[31mred\n
+    """
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
 def quoted(value: object, width: int = 60) -> str:
