@@ -53,6 +53,16 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
+    def sources(self) -> list[Hashable]:
+        """The frame's columns that the features read."""
+        return list(self.names)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each feature's columns in the encoded matrix."""
+        return [slice(at, at + 1) for at in range(len(self.columns))]
+
+    @cached_property
     def axis(self) -> pd.Index:
         """The features' names, as the columns of a frame."""
         return flat_index(self.names)
