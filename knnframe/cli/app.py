@@ -14,11 +14,11 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand
 
-from knnframe.version import __version__
 from knnframe.allocator import reuse_memory, share_memory
 from knnframe.cli import flags
 from knnframe.cli.flags import Flag, Request
 from knnframe.errors import KnnframeError, speaks_in_flags
+from knnframe.version import __version__
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,7 @@ class Queries:
     values: np.ndarray  # (m, features), NaN where missing
     is_complete: bool
     id_column: Hashable | None
+    leave_out: np.ndarray | None = None  # (m,) in leave-one-out, the training row that each is
 
     @classmethod
     def from_training(cls, training: Training, rows: np.ndarray | None = None) -> Queries:
@@ -43,8 +44,12 @@ class Queries:
         return len(self.values)
 
     def take(self, rows: np.ndarray) -> Queries:
-        values = self.values.take(rows, axis=0)
-        return Queries(self.frame, self.positions[rows], values, self.is_complete, self.id_column)
+        return replace(
+            self,
+            positions=self.positions[rows],
+            values=self.values.take(rows, axis=0),
+            leave_out=None if self.leave_out is None else self.leave_out[rows],
+        )
 
     @property
     def index(self) -> pd.Index:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from knnframe.version import __version__
 from knnframe.classifier import Model
 from knnframe.errors import counted, listed, quoted
 from knnframe.evaluation.views import values_of
@@ -14,6 +13,7 @@ from knnframe.loaders import source_name
 from knnframe.report import listings, wording
 from knnframe.report.document import Block, Bullets, Code, Heading, Paragraph, Table, table
 from knnframe.report.wording import shown
+from knnframe.version import __version__
 
 MOST_NEIGHBORS = 15
 MOST_VALUES = 4

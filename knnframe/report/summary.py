@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnframe.version import __version__
 from knnframe.classifier import Model
 from knnframe.evaluation import Audit, Findings, Scores
 from knnframe.report.sections import Context
+from knnframe.version import __version__
 
 _MOST_CLASSES_WITH_ZEROS = 100
 _MOST_RECORDS = 20
