@@ -10,13 +10,20 @@ from knnframe.classifier import fit
 from knnframe.classifier.fitted import NO_CLASS, Answers
 from knnframe.dispatch import needs_extra
 from knnframe.features import as_frame
+from knnframe.features.label import DECLARED_CLASSES
 from knnframe.limits import require_memory
 from knnframe.settings import Settings
 
 with needs_extra("sklearn", "scikit-learn"):
     from scipy.sparse import issparse
     from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+    from sklearn.utils import (
+        Tags,
+        assert_all_finite,
+        check_array,
+        check_consistent_length,
+        column_or_1d,
+    )
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -83,7 +90,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
             spoken_for = (*(settings.exclude or ()), settings.id, settings.group)
             given["features"] = [at for at in frame.columns if at not in spoken_for]
         label = _free_name(getattr(y, "name", None), frame.columns)
-        frame[label] = labels
+        frame[label], frame.attrs[DECLARED_CLASSES] = labels, True
         self.model_ = fit(frame, label, **given)
         self.classes_ = np.array(self.model_.classes, labels.dtype)
         return self
@@ -115,7 +122,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         table = _as_table(X)
         validate_data(self, table, reset=False, skip_check_array=True)
         frame = _as_frame(table)
-        if set(frame.columns) != set(self._columns):
+        if not isinstance(table, pd.DataFrame) or set(frame.columns) != set(self._columns):
             frame.columns = self._columns
         return self.model_._fitted.answer(self.model_._asked(frame), with_shares=with_shares)
 
@@ -145,6 +152,8 @@ def _as_labels(y: Any) -> np.ndarray | Any:
     if y is None:
         return None
     labels = column_or_1d(y, warn=True)
+    if labels.dtype.kind == "f":
+        assert_all_finite(labels, input_name="y")
     check_classification_targets(labels)
     return labels
 

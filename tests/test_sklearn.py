@@ -128,3 +128,16 @@ def test_too_small_a_vote_gives_none_and_counts_as_an_error():
 def test_a_bad_setting_is_refused_by_fit():
     with pytest.raises(kf.KnnframeError, match="metric='minkowski' is not valid"):
         KNNClassifier(metric="minkowski").fit([[0], [1]], [0, 1])
+
+
+def test_an_array_is_matched_by_position_whatever_the_frames_columns_were_called():
+    X = pd.DataFrame([[0.0, 9.0], [9.0, 0.0]], columns=[1, 0])
+    fitted = KNNClassifier(1, scale="none").fit(X, ["a", "b"])
+    assert fitted.predict(X.to_numpy()).tolist() == fitted.predict(X[[0, 1]]).tolist() == ["a", "b"]
+
+
+def test_every_label_is_a_class():
+    X, y = [[0.0], [5.0], [9.0]], ["?", "", "a"]
+    fitted = KNNClassifier(1, scale="none").fit(X, y)
+    assert fitted.classes_.tolist() == ["", "?", "a"]
+    assert fitted.predict(X).tolist() == y

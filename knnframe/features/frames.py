@@ -207,8 +207,8 @@ def columns_at(frame: pd.DataFrame, places: list[int], n_rows: int | None = None
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy that the user's later edits do not reach. From pandas 3 on it is free."""
-    return frame.copy(deep=pd.__version__.startswith("2."))
+    """A copy that the user's later edits do not reach, which copy-on-write makes free."""
+    return frame.copy(deep=False)
 
 
 def ids_of(frame: pd.DataFrame, id_column: Hashable | None) -> pd.Index:

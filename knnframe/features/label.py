@@ -6,16 +6,22 @@ import numpy as np
 import pandas as pd
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
-from knnframe.features.columns import holds_numbers, parse_numbers
+from knnframe.features.column import Column
+from knnframe.features.encoders import kind_of
 from knnframe.features.frames import name_of
 from knnframe.features.levels import Levels, factorize
-from knnframe.features.roles import EMPTY, is_nested, reason_to_leave_out
+from knnframe.features.names import names_an_id
+from knnframe.features.roles import EMPTY, reason_to_leave_out
 from knnframe.limits import MOST_CLASSES
 from knnframe.loaders import has_header
 from knnframe.loaders.markers import LABEL_NAMES, names_a_label
 from knnframe.loaders.spelling import folded
 
+#: Set in a frame's `attrs` by a caller whose labels are all classes, even `?` and the empty string.
+DECLARED_CLASSES = "knnframe_declared_classes"
+
 _FEW_NUMBERS = 30
+_MOST_FRACTIONS = 100
 _FEW_TEXTS = 300
 _BLANK_SPELLINGS = 8
 
@@ -24,18 +30,18 @@ def guess_label(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Hashabl
     """Pick the label among `names`, and say why; refuse where that is not clear."""
     for pattern in LABEL_NAMES:
         named = [name for name in names if pattern.fullmatch(folded(name))]
-        named = [name for name in named if _looks_like_classes(frame[name], named_so=True)]
+        named = [name for name in named if _looks_like_classes(Column(frame, name), named_so=True)]
         if len(named) == 1:
             return named[0], "its name says so"
     for name in names:
-        if names_a_label(name) and reason_to_leave_out(frame[name]) == EMPTY:
+        if names_a_label(name) and reason_to_leave_out(Column(frame, name)) == EMPTY:
             return name, "its name says so"
     candidates = [
         name
         for name in names
-        if _looks_like_classes(frame[name]) and not reason_to_leave_out(frame[name])
+        if _looks_like_classes(Column(frame, name)) and not reason_to_leave_out(Column(frame, name))
     ]
-    texts = [name for name in candidates if _is_text(frame[name])]
+    texts = [name for name in candidates if _as_numbers(Column(frame, name)) is None]
     if len(candidates) == 1:
         return candidates[0], "it is the only column that looks like classes"
     if len(texts) == 1:
@@ -54,17 +60,17 @@ def guess_label(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[Hashabl
     raise KnnframeError(f"{found} Name it with {option('label')}.")
 
 
-def _looks_like_classes(cells: pd.Series, *, named_so: bool = False) -> bool:
+def _looks_like_classes(column: Column, *, named_so: bool = False) -> bool:
     """Few values that repeat. A column named as a label may have many, if they are not numbers."""
-    is_sure = named_so and folded(cells.name) != "y"
-    if cells.dtype.kind in "Mm" or is_nested(cells):
+    cells, is_sure = column.cells, named_so and folded(column.name) != "y"
+    if cells.dtype.kind in "Mm" or column.is_nested:
         return False
-    few = len(cells) if is_sure else _FEW_NUMBERS if holds_numbers(cells.dtype) else _FEW_TEXTS
+    few = len(cells) if is_sure else _FEW_NUMBERS if column.is_numeric else _FEW_TEXTS
     if len(cells) > 4 * few and len(factorize(cells.iloc[: 4 * few])[1]) > few + _BLANK_SPELLINGS:
         return False
     levels, codes = Levels.of(cells)
     n_values, n_rows = len(levels), int(np.count_nonzero(codes >= 0))
-    numbers = _as_numbers(levels, cells)
+    numbers = _as_numbers(column)
     if numbers is None:
         repeated = n_values * 2 <= n_rows + 2 and 2 <= n_values <= few
         return n_values > 0 if is_sure or (named_so and n_rows < 12) else repeated
@@ -76,29 +82,45 @@ def _looks_like_classes(cells: pd.Series, *, named_so: bool = False) -> bool:
     return 2 <= n_values <= most
 
 
-def _as_numbers(levels: Levels, cells: pd.Series) -> np.ndarray | None:
-    """The values, if they are all numbers, stored as such or as text."""
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+def _as_numbers(column: Column) -> np.ndarray | None:
+    """The distinct values, if they are all numbers, stored as such or as text."""
+    if column.is_categorical or column.numbers.is_word.any():
         return None
-    numbers, is_word = parse_numbers(levels.values)
-    return None if is_word.any() else numbers[np.isfinite(numbers)]
+    return column.numbers.values[np.isfinite(column.numbers.values)]
 
 
-def _is_text(cells: pd.Series) -> bool:
-    return _as_numbers(Levels.of(cells)[0], cells) is None
+def refuse_measurement(label: Column) -> None:
+    """Refuse a label whose many numbers are amounts, and not the codes of classes."""
+    if DECLARED_CLASSES in label.frame.attrs or len(label.distinct) <= _FEW_NUMBERS:
+        return
+    if kind_of(label).is_plain and _is_measurement(label):
+        raise KnnframeError(
+            f"The label column {quoted(label.name)} of {name_of(label.frame)} holds measurements, "
+            f"not classes: {len(label.distinct):,} different numbers in "
+            f"{counted(len(label.frame), 'row')}. Cut it into bands, as pandas.qcut does. "
+            f"If each number is a class, say so with {option('categorical', [label.name])}."
+        )
 
 
-def _has_fractions(values: pd.Index) -> bool:
-    return values.dtype.kind == "f" and bool(np.any(values.to_numpy(np.float64) % 1))
+def _is_measurement(label: Column) -> bool:
+    numbers, n_single = _as_numbers(label), np.count_nonzero(label.counts == 1)
+    if numbers is None or len(numbers) == 0:
+        return False
+    if np.any(numbers % 1):
+        return len(numbers) > _MOST_FRACTIONS or 10 * n_single >= len(numbers)
+    # Whole numbers are classes if they repeat, or are numbered through with few gaps.
+    has_gaps = len(numbers) < 0.8 * (np.ptp(numbers) + 1)
+    are_single = 3 * n_single >= len(numbers) and 20 * n_single >= len(label.frame)
+    return has_gaps and are_single and not names_an_id(label.name)
 
 
 def read_classes(frame: pd.DataFrame, label: Hashable) -> tuple[Levels, np.ndarray]:
     """The classes, and each row's class code; an empty label has a code below 0."""
     column = f"The label column {quoted(label)} of {name_of(frame)}"
     remedy = f"Name the column that holds the classes with {option('label')}."
-    if is_nested(cells := frame[label]):
+    if Column(frame, label).is_nested:
         raise KnnframeError(f"{column} holds lists, not single values. {remedy}")
-    classes, codes = Levels.of(cells)
+    classes, codes = Levels.of(frame[label], keep_blanks=DECLARED_CLASSES in frame.attrs)
     if len(classes) == 0:
         raise KnnframeError(f"{column} is empty, so there is nothing to learn from. {remedy}")
     if len(classes) == 1:
@@ -107,12 +129,11 @@ def read_classes(frame: pd.DataFrame, label: Hashable) -> tuple[Levels, np.ndarr
             "Add rows of another class: classifying needs at least two."
         )
     if len(classes) > MOST_CLASSES:
-        raise KnnframeError(
-            f"{column} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. {remedy}"
+        bands = " If it holds measurements, cut it into bands." * (
+            classes.values.dtype.kind in "fiu"
         )
-    if len(classes) > max(_FEW_NUMBERS, len(frame) // 2) and _has_fractions(classes.values):
         raise KnnframeError(
-            f"{column} holds measurements, not classes: {len(classes):,} different numbers in "
-            f"{counted(len(frame), 'row')}. {remedy} Or cut the numbers into bands first."
+            f"{column} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+            f"{remedy}{bands}"
         )
     return classes, codes

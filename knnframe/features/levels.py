@@ -1,10 +1,12 @@
 """The distinct values of a label or a category column, and their integer codes."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any, Self
 from unicodedata import normalize
@@ -12,6 +14,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from knnframe.errors import listed
 from knnframe.loaders.markers import ALWAYS_MISSING
 
 MISSING = -1
@@ -25,10 +28,10 @@ class Levels:
     values: pd.Index
 
     @classmethod
-    def of(cls, column: pd.Series) -> tuple[Self, np.ndarray]:
+    def of(cls, column: pd.Series, *, keep_blanks: bool = False) -> tuple[Self, np.ndarray]:
         """Find a column's levels, and each row's code."""
         codes, distinct = distinct_values(column)
-        order = [at for at in sorting_order(distinct) if not is_blank(distinct[at])]
+        order = [at for at in sorting_order(distinct) if keep_blanks or not is_blank(distinct[at])]
         twins = _numbers_as_text(distinct, order) if column.dtype == object else {}
         order = [at for at in order if at not in twins]
         recode = np.full(len(distinct) + 1, MISSING, np.int32)
@@ -48,7 +51,7 @@ class Levels:
         return self.codes_of([*distinct, None])[codes]
 
     def codes_of(self, values: Iterable[Any]) -> np.ndarray:
-        """Code single values. `1`, `1.0` and `"1"` match, as files store one class in all three."""
+        """Code single values. `1`, `1.0`, `"1"` and `b"1"` match: files store all four."""
         return np.array([self._code(value) for value in values], np.int32)
 
     def respelled(self, column: pd.Series) -> pd.Series:
@@ -87,15 +90,22 @@ class Levels:
         is_plain = isinstance(dtype, np.dtype | pd.SparseDtype) and dtype.kind in "iub"
         return pd.array(np.asarray(self.values.array)) if is_plain else self.values.array
 
-    @cached_property
-    def alike(self) -> list[list[str]]:
-        """The groups of values that are probably one, typed in several ways."""
+    def notices(self, subject: str) -> list[str]:
+        """Point out values that are probably one, typed in several ways."""
         spellings = defaultdict(list)
         for value in self.values.tolist():
             if isinstance(value, str):
                 plain = normalize("NFKC", value).strip().rstrip(".。 ").casefold()
                 spellings[plain.removesuffix(".0")].append(value)
-        return [values for values in spellings.values() if len(values) > 1]
+        if not (alike := [values for values in spellings.values() if len(values) > 1]):
+            return []
+        others = f" The same goes for {listed(chain(*alike[1:]))}." if alike[1:] else ""
+        is_number = any(value.endswith(".0") for value in alike[0])
+        how = 'a final ".0"' if is_number else "letter case, outer spaces or a full stop"
+        return [
+            f"{subject} {listed(alike[0])} differ only in {how}, "
+            f"and count as different.{others} If they are one, spell them alike."
+        ]
 
     @cached_property
     def _array(self) -> Any:
@@ -109,16 +119,34 @@ class Levels:
     def _by_spelling(self) -> dict[str, int]:
         return {_spelling(value): code for value, code in self._by_value.items()}
 
+    @cached_property
+    def _by_number(self) -> dict[str, int]:
+        """Codes such as `02134` as a spreadsheet gives them back, where no two become one."""
+        numbers = {code: _unpadded(spelling) for spelling, code in self._by_spelling.items()}
+        sizes = Counter(numbers.values())
+        return {number: code for code, number in numbers.items() if number and sizes[number] == 1}
+
     def _code(self, value: Any) -> int:
-        if is_blank(value):
-            return MISSING
         code = self._by_value.get(value) if pd.api.types.is_hashable(value) else None
-        if code is None:
-            code = self._by_spelling.get(_spelling(value))
+        if code is not None or is_blank(value):
+            return MISSING if code is None else code
+        spelling = _spelling(value)
+        code = self._by_spelling.get(spelling, self._by_number.get(spelling))
         if code is None and isinstance(value, str):
             with suppress(ValueError):
                 code = self._by_value.get(float(value))
         return UNSEEN if code is None else code
+
+
+def as_text(value: Any) -> str:
+    """A cell as text. SciPy's ARFF reader, for one, gives bytes."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _unpadded(spelling: str) -> str | None:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", spelling):
+        return None
+    return _spelling(float(spelling)) if "." in spelling else spelling.lstrip("0") or "0"
 
 
 def _spelling(value: Any) -> str:
@@ -128,7 +156,7 @@ def _spelling(value: Any) -> str:
         # Python widens a float32's 0.1 to 0.10000000149, which is not how it prints.
         if float(narrow := np.float32(value)) == value:
             return str(float(str(narrow)))
-    text = str(value)
+    text = as_text(value)
     return text.lower() if text.lower() in ("true", "false") else text
 
 
@@ -170,4 +198,6 @@ def sorting_order(values: Any) -> list[int]:
 
 def is_blank(value: Any) -> bool:
     """Whether a label or a category is missing."""
-    return value.strip() in ALWAYS_MISSING if isinstance(value, str) else pd.isna(value) is True
+    if isinstance(value, str | bytes):
+        return as_text(value).strip() in ALWAYS_MISSING
+    return pd.isna(value) is True

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from knnframe.errors import counted, listed, quoted
-from knnframe.features.columns import brief
-from knnframe.features.frames import as_query_frame, ids_of, require_column, with_ordinary_types
+from knnframe.features.encoders.base import Oddity, Reference
+from knnframe.features.encoders.numbers import LEAST_TO_MOVE
+from knnframe.features.frames import as_query_frame, ids_of, with_ordinary_types
 from knnframe.features.training import Training
 
 _MOST_NOTICES = 5
@@ -82,9 +83,9 @@ class Oddities:
     counts: Counter[tuple[str, Hashable]] = field(default_factory=Counter)
     examples: dict[tuple[str, Hashable], Any] = field(default_factory=dict)
 
-    def note(self, kind: str, name: Hashable, count: int, example: str) -> None:
-        self.counts[kind, name] += count
-        self.examples.setdefault((kind, name), example)
+    def note(self, name: Hashable, oddity: Oddity) -> None:
+        self.counts[oddity.kind, name] += oddity.n_queries
+        self.examples.setdefault((oddity.kind, name), oddity.example)
 
     def notices(self) -> list[str]:
         found = sorted(self.counts.items(), key=lambda item: (-item[1], str(item[0])))
@@ -108,41 +109,23 @@ def read_queries(data: Any, training: Training, oddities: Oddities, threads: int
     queries = Queries(frame, np.arange(len(frame)), values, True, schema.id)
     least, greatest = training.extremes
     # NaN fails both comparisons, so a column with a missing value is looked at too.
-    unusual = np.flatnonzero(~((low >= least) & (high <= greatest)))
-    if len(unusual) == 0 or len(frame) == 0:
+    is_usual = (low >= least) & (high <= greatest)
+    if len(frame) >= LEAST_TO_MOVE:
+        is_usual &= (high >= greatest / 20) | (high == low)
+    if is_usual.all() or len(frame) == 0:
         return queries
-    for at in unusual[schema.n_levels[unusual] > 0].tolist():
-        _note_unseen(queries, at, training, oddities)
-    _note_far_off(values, unusual[schema.n_levels[unusual] == 0], training, oddities)
-    return Queries(frame, queries.positions, values, not np.isnan(values.min()), schema.id)
+    for feature in np.flatnonzero(~is_usual[schema.starts]).tolist():
+        encoder, at = schema.columns[feature], int(schema.starts[feature])
+        column = schema.column(frame, encoder.sources[0])
+        if oddity := encoder.review(values[:, at], _reference(training, at), column):
+            oddities.note(encoder.name, oddity)
+    return replace(queries, is_complete=not np.isnan(low).any())
 
 
-def _note_unseen(queries: Queries, at: int, training: Training, oddities: Oddities) -> None:
-    name, column = training.schema.names[at], queries.values[:, at]
-    unseen = np.flatnonzero(column == -1)
-    if len(unseen) == 0:
-        return
-    effect = "It differs from every training row."
-    if not training.schema.categorical[at]:
-        column[unseen] = np.floor(training.median(at)) + 0.5
-        effect += " Having no place in the order, it stands half a step above the median."
-    example = quoted(queries.frame[require_column(queries.frame, name)].iloc[unseen[0]])
-    oddities.note("a category not seen in training", name, len(unseen), f"{example}. {effect}")
-
-
-def _note_far_off(
-    values: np.ndarray, columns: np.ndarray, training: Training, oddities: Oddities
-) -> None:
-    least, greatest = training.extremes
-    for at in columns[greatest[columns] > least[columns]].tolist():
-        low, high, column = least[at], greatest[at], values[:, at]
-        span = high - low
-        far = (column < low - 2 * span) | (column > high + 2 * span)
-        if low > span / 20:
-            # Kilograms against grams land near zero, which is less than one range away.
-            far |= (column > 0) & (column < low / 100)
-        if far.any():
-            kind = training.schema.columns[at]
-            seen, start, end = (brief(kind.shown(v)) for v in (column[far.argmax()], low, high))
-            example = f"{seen} against {start} to {end}. Check that the units are the same."
-            oddities.note("a value far outside the training range", kind.name, far.sum(), example)
+def _reference(training: Training, at: int) -> Reference:
+    return Reference(
+        training.extremes[0][at],
+        training.extremes[1][at],
+        lambda: training.median(at),
+        lambda: (training.moments[0][at], training.moments[1][at]),
+    )

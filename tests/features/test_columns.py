@@ -211,3 +211,64 @@ def test_dates_beyond_the_range_of_nanoseconds_count_their_days():
     model = kf.fit(train, features=["end"], k=1, scale="none")
     table = model.neighbors(pd.DataFrame({"end": ends + np.timedelta64(1, "D")}))
     assert table[["neighbor_label", "distance"]].to_numpy().tolist() == [["a", 1], ["b", 1]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "query", "gap"),
+    [
+        (["$1,200", "$3,400.50", "($5)"], "$1,300", 100),
+        (["12 kg", "30 kg", "41.5 kg"], "13 kg", 1),
+        (["12%", "50%", "99%"], "13%", 0.01),
+    ],
+)
+def test_spelled_numbers_are_the_same_in_a_frame_as_in_a_file(cells, query, gap, tmp_path):
+    train = pd.DataFrame({"v": cells, "label": list("abb")})
+    train.to_csv(tmp_path / "rows.csv", index=False)
+    from_frame = kf.fit(train, k=3, scale="none")
+    from_file = kf.fit(kf.load(tmp_path / "rows.csv"), k=3, scale="none")
+    pd.testing.assert_frame_equal(from_frame.neighbors([0.0]), from_file.neighbors([0.0]))
+    assert from_frame.notices[0].startswith('Column "v" is read as')
+    assert from_frame.neighbors([query])["distance"][0] == pytest.approx(gap)
+
+
+def test_a_query_may_add_a_currency_or_leave_out_a_unit_but_not_change_it():
+    bare = kf.fit(pd.DataFrame({"v": [1200.5, 9000], "label": ["a", "b"]}), k=1, scale="none")
+    assert bare.neighbors(["$1,201.50"])["distance"].item() == 1
+    kilos = kf.fit(pd.DataFrame({"v": ["1 kg", "9.5 kg"], "label": ["a", "b"]}), k=1, scale="none")
+    assert kilos.neighbors(["2"])["distance"].item() == 1
+    for model in (bare, kilos):
+        with pytest.raises(kf.KnnframeError, match='"2 g" is not a number'):
+            model.predict(["2 g"])
+
+
+@pytest.mark.parametrize("n_others", [0, 1, 40])
+def test_the_decimal_mark_is_the_training_one_whatever_other_queries_show(n_others):
+    model = kf.fit(pd.DataFrame({"v": ["1,5", "1.200,5"], "label": ["a", "b"]}), k=1, scale="none")
+    assert model.predict(pd.DataFrame({"v": ["1,200", *["2.5"] * n_others]}))[0] == "a"
+
+
+@pytest.mark.parametrize("n_rows", [1, 40])
+@pytest.mark.parametrize("code", [2134, 2134.0, "2134", "02134", b"02134"])
+def test_a_code_matches_after_a_spreadsheet_has_dropped_its_zero(code, n_rows):
+    train = pd.DataFrame({"zip": ["02134", "00501"] * 3, "label": ["east", "north"] * 3})
+    found = kf.fit(train, k=1, scale="none").neighbors(pd.DataFrame({"zip": [code] * n_rows}))
+    assert set(found["neighbor_label"]) == {"east"} and found["distance"].max() == 0
+
+
+def test_a_number_that_two_codes_could_be_matches_neither():
+    train = pd.DataFrame({"area": ["020", "0020"] * 3, "label": ["a", "b"] * 3})
+    assert kf.fit(train, k=1, scale="none").neighbors([20])["distance"].min() == 1
+
+
+def test_a_few_repeating_values_with_a_word_are_categories():
+    model = kf.fit(pd.DataFrame({"v": ["1", "2", "3+"] * 4, "label": list("abc") * 4}), k=1)
+    assert model.predict([["3+"], [2]]).tolist() == ["c", "b"]
+    assert model.notices[0].startswith('Column "v" has "3+" among a few numbers')
+
+
+def test_bytes_match_text():
+    train = pd.DataFrame({"soil": [b"clay", b"sand"] * 3, "label": [b"oak", b"elm"] * 3})
+    train.loc[5, "label"] = b"?"
+    test = pd.DataFrame({"soil": ["clay", "sand"], "label": ["oak", "elm"]})
+    result = kf.evaluate(train, test, k=1, scale="none")
+    assert (result.error_rate, len(result.model.classes)) == (0, 2)

@@ -119,3 +119,39 @@ def test_floats_of_two_widths_that_print_alike_are_one_class(narrow, repeats):
         result = kf.evaluate(train, test, label="label", k=1, scale="none")
         assert result.confusion.to_numpy().tolist() == [[repeats, 0], [0, repeats]]
         assert result.predictions["actual"].tolist() == result.predictions["predicted"].tolist()
+
+
+def numbered(labels):
+    return pd.DataFrame({"x": np.arange(len(labels)) / 7, "v": labels})
+
+
+PRICES = np.random.default_rng(0).lognormal(7.8, 1, 3000).astype(int)
+
+
+@pytest.mark.parametrize(
+    "labels", [PRICES, [f"${n:,}" for n in PRICES], np.arange(3000) % 250 / 100]
+)
+def test_a_measurement_is_refused_with_the_remedy(labels):
+    with pytest.raises(kf.KnnframeError, match=r"holds measurements.* Cut it into bands"):
+        kf.fit(numbered(labels), "v")
+
+
+@ignore_notices
+def test_declared_classes_are_never_taken_for_a_measurement():
+    options, n_classes = {"k": 1, "scale": "none"}, len(set(PRICES))
+    assert len(kf.fit(numbered(PRICES), "v", categorical="v", **options).classes) == n_classes
+    assert len(kf.fit(numbered(pd.Categorical(PRICES)), "v", **options).classes) == n_classes
+
+
+@ignore_notices
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.random.default_rng(0).integers(0, 3000, 9000),
+        np.random.default_rng(0).integers(0, 3000, 9000) * 977,
+        np.arange(500),
+        np.arange(900) % 10 / 2,
+    ],
+)
+def test_numbers_that_repeat_or_count_through_are_classes(labels):
+    assert len(kf.fit(numbered(labels), "v", k=1, scale="none").classes) == len(set(labels))

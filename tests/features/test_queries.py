@@ -45,3 +45,27 @@ def test_other_units_get_a_notice(model, grams):
 def test_ordinary_queries_get_none(model):
     with warnings.catch_warnings(action="error"):
         assert len(model.predict(TRAIN.assign(grams=[2000, 8000, np.nan], island=None))) == 3
+
+
+RNG = np.random.default_rng(0)
+BIRDS = pd.DataFrame(
+    {"bill": RNG.normal(44, 5, 400), "fare": RNG.exponential(30, 400), "label": ["a", "b"] * 200}
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "shift"), [("bill", 0.1, 0), ("bill", 1, 25), ("fare", 0.001, 0)]
+)
+def test_a_column_that_has_moved_as_a_whole_is_named(name, factor, shift):
+    model = kf.fit(BIRDS[:300], k=3, scale="standard")
+    with pytest.warns(kf.KnnframeWarning, match=f'"{name}": .* moved as a whole') as said:
+        model.predict(BIRDS[300:].assign(**{name: BIRDS[name] * factor + shift}))
+    assert len(said) == 1
+
+
+def test_unusual_but_honest_queries_have_not_moved():
+    model = kf.fit(BIRDS[:300], k=3, scale="standard")
+    test = BIRDS[300:]
+    for queries in (test, test.nlargest(15, "bill"), test[:3].assign(bill=[65, 66, 67])):
+        with warnings.catch_warnings(action="error"):
+            assert len(model.predict(queries)) == len(queries)

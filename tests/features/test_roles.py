@@ -6,6 +6,9 @@ import pytest
 
 import knnframe as kf
 from knnframe.features import roles
+from knnframe.features.column import Column
+from knnframe.features.encoders.categories import FREE_TEXT
+from knnframe.features.names import DATES
 from tests.classifier.oracle import ignore_notices
 
 N = 120
@@ -30,7 +33,7 @@ def table(name, cells):
         ("n", np.where(ROWS == 5, 4, ROWS), roles.COUNTER),
         ("serial", SCATTERED, roles.COUNTER),
         ("Sample code number", SCATTERED // 9000, roles.ID_BY_NAME),
-        ("created_at", 1_700_000_000 + SCATTERED, roles.DATES),
+        ("created_at", 1_700_000_000 + SCATTERED, DATES),
         ("n", ROWS + 1.0, roles.COUNTER),
         ("n", ROWS.astype(str), roles.COUNTER),
         ("n", RNG.permutation(N) + 5000, roles.COUNTER),
@@ -40,13 +43,11 @@ def table(name, cells):
         ("Unnamed: 0", ROWS % 70, roles.COUNTER),
         ("index", SCATTERED, roles.COUNTER),
         ("code", [f"K-{n}" for n in SCATTERED], roles.ID_BY_VALUES),
-        ("note", [f"seen by the old gate on day {n % 20}" for n in ROWS], roles.FREE_TEXT),
-        ("when", [f"{n % 28 + 1}/3/2021" for n in ROWS], roles.DATES),
-        ("when", [f"March {n % 28 + 1}, 2021" for n in ROWS], roles.DATES),
-        ("order_date", 20240101 + ROWS % 28, roles.DATES),
-        ("order date", 45296 + ROWS % 28, roles.DATES),
-        ("price", [f"${n % 30},200" for n in ROWS], roles.AMOUNTS),
-        ("weight", [f"{n % 30} kg" for n in ROWS], roles.AMOUNTS),
+        ("note", [f"seen by the old gate on day {n % 20}" for n in ROWS], FREE_TEXT),
+        ("when", [f"{n % 28 + 1}/3/2021" for n in ROWS], DATES),
+        ("when", [f"March {n % 28 + 1}, 2021" for n in ROWS], DATES),
+        ("order_date", 20240101 + ROWS % 28, DATES),
+        ("order date", 45296 + ROWS % 28, DATES),
         ("spare", np.nan, roles.EMPTY),
         ("spare", ["", "?"] * (N // 2), roles.EMPTY),
     ],
@@ -70,6 +71,12 @@ def test_left_out_and_said_so_unless_named(name, cells, reason):
         ("days to date", RNG.integers(0, 400, N), "number"),
         ("sales to date", RNG.integers(30_000, 60_000, N), "number"),
         *[(name, RNG.random(N), "number") for name in ("acid", "GRID", "humidity", "idle")],
+        ("zip", ["020", "0121", "161"] * (N // 3), "category, 3 values"),
+        ("zip", ["02134", "NA", "94110"] * (N // 3), "category, 3 values"),
+        ("section", ["1.1", "1.10", "1.2"] * (N // 3), "category, 3 values"),
+        ("count", ["05", *map(str, ROWS[1:] % 30)], "number"),
+        ("size", ["1.0", "1.00", "2.5"] * (N // 3), "number"),
+        ("price", pd.Categorical(["$1", "$2"] * (N // 2)), "category, 2 values"),
         ("has_id", ROWS % 2 == 0, "true or false, as 1 or 0"),
         ("town", [f"town {n % 40}" for n in ROWS], "category, 40 values"),
         ("seat", [f"{n % 5}{'ABCD'[n % 4]}" for n in ROWS], "category, 20 values"),
@@ -123,11 +130,11 @@ def test_refusals(options, message):
     ("form", "reason"),
     [
         ("K-{}", roles.ID_BY_VALUES),
-        ("{} kg", roles.AMOUNTS),
-        ("seen {} times by me", roles.FREE_TEXT),
+        ("{}.5 kg", None),
+        ("seen {} times by me", FREE_TEXT),
     ],
 )
 def test_a_long_column_of_words_is_judged_as_a_short_one(form, reason):
-    cells = pd.Series([form.format(n) for n in range(5000)], name="v")
-    assert roles.reason_to_leave_out(cells) == roles.reason_to_leave_out(cells[:50]) == reason
-    assert roles.reason_to_leave_out(pd.Series([*map(str, np.arange(5000) / 7), "oops"])) is None
+    cells = pd.DataFrame({"v": [form.format(n) for n in range(5000)]})
+    for frame in (cells, cells[:50]):
+        assert roles.reason_to_leave_out(Column(frame, "v")) == reason

@@ -1,0 +1,117 @@
+"""Categories, with or without an order: any column that is of no other kind."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from knnframe.errors import KnnframeError, counted, listed, option, quoted
+from knnframe.features.column import Column
+from knnframe.features.encoders.base import Encoder, Oddity, Reference, first
+from knnframe.features.encoders.numbers import are_few_with_words
+from knnframe.features.levels import MISSING, Levels
+
+ID_BY_VALUES = "text that differs in nearly every row"
+FREE_TEXT = "free text"
+NESTED = "not single values"
+
+#: The code of a category that training lacks, which matches no training row.
+_UNSEEN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryEncoder(Encoder):
+    """Counts a fixed distance for a mismatch or, if ordered, the steps between two categories."""
+
+    levels: Levels
+    ordered: bool = False
+    #: The words that made categories of a column of numbers, such as `3+`.
+    words: tuple[str, ...] = ()
+
+    @classmethod
+    def claims(cls, column: Column) -> bool:
+        return True
+
+    @classmethod
+    def reason_to_leave_out(cls, column: Column) -> str | None:
+        if column.is_nested:
+            return NESTED
+        if _order_of(column.cells) is not None:
+            return None
+        n_rows, n_values = column.counts.sum(), len(column.distinct)
+        is_wordy = np.mean([len(text.split()) for text in column.sample]) >= 5
+        if is_wordy and n_values >= max(10, 0.1 * n_rows):
+            return FREE_TEXT
+        is_id = n_rows >= 8 and n_values >= n_rows * (0.7 if n_rows >= 30 else 0.9)
+        return ID_BY_VALUES if is_id else None
+
+    @classmethod
+    def learn(cls, column: Column) -> Self:
+        if (order := _order_of(column.cells)) is not None:
+            return cls(column.name, Levels(order), ordered=True)
+        encoder = cls.unordered(column)
+        if column.is_categorical or not are_few_with_words(column):
+            return encoder
+        words = np.array(column.distinct, object)[column.numbers.is_word]
+        return replace(encoder, words=tuple(sorted(map(str, words))))
+
+    @classmethod
+    def unordered(cls, column: Column) -> Self:
+        """Take any column's values as categories."""
+        if column.is_nested:
+            raise KnnframeError(
+                f"Column {quoted(column.name)} holds lists or other values that are neither "
+                "numbers nor text. Spread them over columns of their own, or take it out of "
+                f"{option('features')}."
+            )
+        return cls(column.name, Levels.of(column.cells)[0])
+
+    def encode(self, column: Column, /) -> np.ndarray:
+        codes = self.levels.codes_of(column.distinct)
+        return column.by_row(np.where(codes == MISSING, np.nan, np.maximum(codes, _UNSEEN)))
+
+    @property
+    def treatment(self) -> str:
+        return f"{'ordered' if self.ordered else 'category'}, {counted(len(self.levels), 'value')}"
+
+    def shown(self, encoded: np.ndarray | float) -> object:
+        code = first(encoded)
+        return self.levels.values[int(code)] if 0 <= code < len(self.levels) else None
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.levels)
+
+    @property
+    def is_categorical(self) -> bool:
+        return not self.ordered
+
+    def with_categories(self, cells: pd.Series) -> Self:
+        return self if self.ordered else replace(self, levels=Levels.of(cells)[0])
+
+    def notices(self) -> list[str]:
+        said = self.levels.notices(f"Column {quoted(self.name)}: the values")
+        if self.words:
+            said.append(
+                f"Column {quoted(self.name)} has {listed(self.words)} among a few numbers, so its "
+                "values count as categories. To count their differences, make them all numbers."
+            )
+        return said
+
+    def review(self, encoded: np.ndarray, training: Reference, column: Column) -> Oddity | None:
+        unseen = np.flatnonzero(encoded == _UNSEEN)
+        if len(unseen) == 0:
+            return None
+        example = f"{quoted(column.cells.iloc[unseen[0]])}. It differs from every training row."
+        if self.ordered:
+            encoded[unseen] = np.floor(training.median()) + 0.5
+            example += " Having no place in the order, it stands half a step above the median."
+        return Oddity("a category not seen in training", len(unseen), example)
+
+
+def _order_of(cells: pd.Series) -> pd.Index | None:
+    """The categories of an ordered column, in pandas' or Arrow's storage."""
+    if getattr(getattr(cells.dtype, "pyarrow_dtype", None), "ordered", False):
+        return cells.array.__arrow_array__().to_pandas().cat.categories
+    return cells.cat.categories if getattr(cells.dtype, "ordered", False) else None
