@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -93,6 +93,10 @@ class Schema:
         """Which features are the user's own numbers."""
         return np.array([each.is_plain for each in self.columns], bool)
 
+    @cached_property
+    def _plain_names(self) -> list[Hashable]:
+        return list(compress(self.names, self._plain))
+
     def with_categories(self, values: Mapping[Hashable, pd.Series]) -> Self:
         """A schema that was learned from a sample, given all the values of its categories."""
         columns = (
@@ -105,18 +109,22 @@ class Schema:
         """The columns left out as ids, likeliest first."""
         return [name for why in ID_REASONS for name, its in self.left_out.items() if its == why]
 
+    @property
+    def label_notice(self) -> str | None:
+        """Which column was taken as the label, if the user may not expect it."""
+        if not self.label_guess or self.label == "label":
+            return None
+        return (
+            f"Took {quoted(self.label)} as the label: {self.label_guess}. "
+            f"Name another with {option('label')}."
+        )
+
     def notices(self) -> list[str]:
         """What was decided for the user."""
-        said = []
-        if self.label_guess and self.label != "label":
-            said.append(
-                f"Took {quoted(self.label)} as the label: {self.label_guess}. "
-                f"Name another with {option('label')}."
-            )
+        said = [self.label_notice] if self.label_notice else []
         said += self.classes.notices("The classes")
-        said += [notice for each in self.columns for notice in each.notices()][
-            :_MOST_COLUMN_NOTICES
-        ]
+        of_columns = [notice for each in self.columns for notice in each.notices()]
+        said += of_columns[:_MOST_COLUMN_NOTICES]
         if self.left_out:
             said.append(
                 f"Left out {with_reasons(self.left_out)}. "
@@ -160,11 +168,12 @@ class Schema:
         places = {name: at for at, name in enumerate(names)}
         if missing := [name for name in self.sources if name not in places]:
             places |= {name: places[self.column(frame, name).name] for name in missing}
-        objects = frame.to_numpy(object) if len(frame) <= _FEW_ROWS else None
+        are_plain = len(self._plain_names) == len(self.columns)
+        few = frame.to_numpy(object) if len(frame) <= _FEW_ROWS else None
         # Numbers that need no reading are taken all at once, which keeps a wide table quick.
-        plain = [places[self.names[at]] for at in np.flatnonzero(self._plain).tolist()]
-        numbers = _numbers_at(frame, plain, objects)
-        if numbers is not None and len(plain) == len(self.columns):
+        plain = [places[name] for name in self._plain_names]
+        numbers = _numbers_at(frame, plain, few)
+        if numbers is not None and are_plain:
             return numbers
         is_wide = len(self.origins) >= len(self.columns) + LONG_AXIS
         block = np.empty((len(frame), len(self.origins)), order="C" if is_wide else "F")
@@ -173,7 +182,7 @@ class Schema:
         for feature in np.flatnonzero(~self._plain | (numbers is None)).tolist():
             encoder = self.columns[feature]
             columns = (
-                Column(frame, names[at], None if objects is None else objects[:, at])
+                Column(frame, names[at], None if few is None else few[:, at])
                 for at in map(places.__getitem__, encoder.sources)
             )
             block[:, self.spans[feature]] = encoder.encode(*columns).reshape(-1, encoder.width)
@@ -211,8 +220,9 @@ def _row_major(block: np.ndarray, threads: int | None) -> Matrix:
         piece = values[rows] if width >= LONG_AXIS else np.asfortranarray(block[rows], np.float64)
         return piece.min(axis=0), piece.max(axis=0)
 
-    if n_rows == 0:
-        return Matrix(values, np.zeros(width), np.zeros(width))
+    if n_rows <= 1:
+        values[:] = block
+        return Matrix(values, values.sum(axis=0), values.sum(axis=0))
     pieces = spans(n_rows, max(64, _CELLS_AT_ONCE // width))
     if len(pieces) == 1:
         return Matrix(values, *copy(pieces[0]))

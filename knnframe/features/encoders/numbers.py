@@ -49,6 +49,8 @@ class NumberEncoder(Encoder):
     def reason_to_leave_out(cls, column: Column) -> str | None:
         if column.is_numeric:
             numbers = column.cells.to_numpy(np.float64, na_value=np.nan)
+        elif column.numbers.is_word.any():
+            return None
         else:
             numbers = np.repeat(column.numbers.values, column.counts)
         numbers = numbers[np.isfinite(numbers)]
