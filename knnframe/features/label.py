@@ -103,13 +103,13 @@ def refuse_measurement(label: Column) -> None:
 
 
 def _is_measurement(label: Column) -> bool:
-    numbers, n_single = _as_numbers(label), np.count_nonzero(label.counts == 1)
+    numbers, n_single = _as_numbers(label), int((label.counts == 1).sum())
     if numbers is None or len(numbers) == 0:
         return False
     if np.any(numbers % 1):
         return len(numbers) > _MOST_FRACTIONS or 10 * n_single >= len(numbers)
     # Whole numbers are classes if they repeat, or are numbered through with few gaps.
-    has_gaps = len(numbers) < 0.8 * (np.ptp(numbers) + 1)
+    has_gaps = len(numbers) < 0.8 * float(np.ptp(numbers) + 1)
     are_single = 3 * n_single >= len(numbers) and 20 * n_single >= len(label.frame)
     return has_gaps and are_single and not names_an_id(label.name)
 
