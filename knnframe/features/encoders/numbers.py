@@ -34,11 +34,13 @@ class NumberEncoder(Encoder):
     #: How the training cells were spelled, which is how the queries' are read.
     unit: str = ""
     decimal: str = "."
+    #: Whether a training cell is no number in that spelling. `encode` then refuses it.
+    has_strays: bool = False
     is_plain = True
 
     @classmethod
     def claims(cls, column: Column) -> bool:
-        """Numbers with stray words are claimed too, so that `learn` refuses them."""
+        """Numbers with stray words are claimed too, so that they are refused."""
         if column.is_numeric or column.cells.dtype.kind in "Mm":
             return column.is_numeric
         if column.is_categorical or column.is_nested:
@@ -65,9 +67,9 @@ class NumberEncoder(Encoder):
         if column.is_numeric:
             return cls(column.name, column.cells.dtype.kind == "b")
         parsed = column.numbers
-        if parsed.is_word.any():
-            raise _stray_word(column, parsed.is_word)
-        return cls(column.name, unit=parsed.unit, decimal=parsed.decimal or ".")
+        return cls(
+            column.name, False, parsed.unit, parsed.decimal or ".", bool(parsed.is_word.any())
+        )
 
     def encode(self, column: Column, /) -> np.ndarray:
         if column.objects is None and column.is_numeric:
@@ -75,7 +77,7 @@ class NumberEncoder(Encoder):
         parsed = as_numbers(column.distinct, decimal=self.decimal, unit=self.unit)
         for at in np.flatnonzero(parsed.is_word).tolist():
             alone = as_numbers([column.distinct[at]], decimal=self.decimal)
-            if alone.is_word[0] or not self._takes(alone.unit):
+            if self.has_strays or alone.is_word[0] or not self._takes(alone.unit):
                 raise _stray_word(column, np.arange(len(parsed.values)) == at)
             parsed.values[at] = alone.values[0]
         return column.by_row(parsed.values)
