@@ -1,6 +1,6 @@
-"""How the search behaves apart from its lead: growth, memory, delays, and the tiles' rate.
+"""How the search behaves apart from its lead: growth, memory and delays.
 
-python -m benchmarks.search_limits [growth] [memory] [delays] [tiles]
+python -m benchmarks.search_limits [growth] [memory] [delays]
 """
 
 import _thread
@@ -15,23 +15,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import numba
-import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 import knnframe as kf
 from benchmarks.datasets import generated
 from benchmarks.timing import hardware, markdown_table, peak_bytes, race, seconds
 from knnframe.search import load_kernels
-from knnframe.search.compiled import compiler, jit, simd, tiles
-from knnframe.search.compiled.builder import Builder
-from knnframe.search.compiled.jit import aligned
 from knnframe.settings import METRICS
 
 Lines = Iterator[tuple[str, str]]
-_CHAINS = 12
-#: Without the dot-product instructions there is no single one whose peak could be measured.
-_INTEGER_KINDS = [tiles.INT16, tiles.INT8] * tiles.HAS_INT8
 
 
 def job(kind: str, n: int, m: int, d: int, classes: int = 5, **settings: Any) -> Callable[[], Any]:
@@ -103,59 +95,8 @@ def _one_row(n: int, d: int) -> str:
     return ratio(*(lambda model=model: [*map(model.predict, rows)] for model in models))
 
 
-@compiler.compiled
-@jit.operation()
-def _only_multiply(b: Builder, kind: Any, memory: Any, count: Any) -> None:
-    """The tile's multiply-add on registers alone, in independent chains: the core's peak."""
-    for case in b.cases(kind, _INTEGER_KINDS):
-        values = [b.read(memory, i * simd.WIDTH, tiles.INTEGERS) for i in range(_CHAINS + 1)]
-        totals = [b.variable(value) for value in values[1:]]
-        with b.loop(count):
-            for total in totals:
-                old = b.load(total)
-                b.store(tiles.add_products(b, case, old, values[0], values[0]), total)
-        for i, total in enumerate(totals):
-            b.write(b.load(total), memory, i * simd.WIDTH)
-
-
-_sweep = compiler.compiled(tiles.sweep)
-
-
-@numba.njit
-def _peak(kind: int, memory: np.ndarray, count: int) -> None:
-    _only_multiply(kind, memory, count)
-
-
-@numba.njit
-def _sweeps(count: int, *arguments: Any) -> None:
-    for _ in range(count):
-        _sweep(*arguments)
-
-
-def tile_rates() -> Lines:
-    for kind in _INTEGER_KINDS:
-        name, per_word = ("int8", 4) if kind == tiles.INT8 else ("int16", 2)
-        for d in (32, 128, 784):
-            rate, peak = (2 * per_word * each / 1e9 for each in _word_rates(kind, d // per_word))
-            what = f"{name} tile on one core, {d} columns"
-            yield what, f"{rate:.0f} GOP/s, {rate / peak:.0%} of {peak:.0f}"
-
-
-def _word_rates(kind: int, words: int) -> tuple[float, float]:
-    """Give the words multiplied in a second by the tile, and by its bare instruction."""
-    size, many, count = tiles.SWEEP, tiles.MANY, 400_000 // words
-    panels, codes = (aligned(rows, words + tiles.TRAILER) for rows in (size, many))
-    arguments = kind, panels, size, codes.shape[1], codes, codes, aligned(many)
-    arguments += np.arange(many, dtype=np.uint32), many, aligned(many, size), np.zeros(64, np.int64)
-    registers = np.ones((_CHAINS + 1) * simd.WIDTH, np.int32)
-    times = race(
-        {"tile": lambda: _sweeps(count, *arguments), "peak": lambda: _peak(kind, registers, 10**7)}
-    )
-    return count * size * many * words / times["tile"], 10**7 * _CHAINS * simd.WIDTH / times["peak"]
-
-
 def main() -> None:
-    parts = {"growth": growth, "memory": memory, "delays": delays, "tiles": tile_rates}
+    parts = {"growth": growth, "memory": memory, "delays": delays}
     load_kernels()
     lines = [line for name in sys.argv[1:] or parts for line in parts[name]()]
     print(f"{markdown_table(('measure', 'result'), lines)}\n\n{hardware()}")

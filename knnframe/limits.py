@@ -1,15 +1,16 @@
 """The stated limits, each of which ends in a quick refusal and not in a full memory."""
 
-import os
-import sys
 from contextlib import suppress
 from pathlib import Path
+
+lazy import psutil
 
 from knnframe.errors import KnnframeError
 
 MOST_CLASSES = 10_000
 
 _ALWAYS_FITS = 1 << 26
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:
@@ -23,25 +24,21 @@ def require_memory(size: int, what: str, remedy: str) -> None:
 
 def memory_allowed() -> int:
     """How many bytes this process may use."""
-    return min(_caps())
+    return min(cap for cap, _ in _caps())
 
 
 def _memory_left() -> int:
-    used = [0, 0, 0]
-    with suppress(OSError):
-        mapped, resident, _, _, _, data, _ = Path("/proc/self/statm").read_text().split()
-        used = [int(pages) * os.sysconf("SC_PAGE_SIZE") for pages in (resident, mapped, data)]
-    return max(0, min(cap - size for cap, size in zip(_caps(), used, strict=True)) - _ALWAYS_FITS)
+    return max(0, min(cap - used for cap, used in _caps()) - _ALWAYS_FITS)
 
 
-def _caps() -> list[int]:
-    """The most bytes of resident memory, of address space and of data."""
-    if sys.platform == "win32":
-        return [sys.maxsize] * 3
-    import resource
-
-    resident = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+def _caps() -> list[tuple[int, int]]:
+    """Each limit on this process's memory, and how many bytes already count against it."""
+    process = psutil.Process()
+    used = process.memory_info()
+    caps = [(psutil.virtual_memory().total, used.rss)]
     with suppress(OSError, ValueError):
-        resident = min(resident, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    return [cap if cap > 0 else sys.maxsize for cap in (resident, *limits)]
+        caps.append((int(_CONTAINER_LIMIT.read_text()), used.rss))
+    if psutil.LINUX:
+        caps.append((process.rlimit(psutil.RLIMIT_AS)[0], used.vms))
+        caps.append((process.rlimit(psutil.RLIMIT_DATA)[0], used.data))
+    return [(cap, size) for cap, size in caps if cap > 0]

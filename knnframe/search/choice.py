@@ -1,20 +1,16 @@
 """Which engine a job gets. Costs are rough seconds on one core; no answer depends on them."""
 
-import os
 from typing import Protocol
 
 import numpy as np
 
-from knnframe.search import cache
+from knnframe.search.brute import Dense, Filtered
 from knnframe.search.distance import Distance, Space
+from knnframe.search.loading import should_use_kernels
+from knnframe.search.metrics import SQUARES
 from knnframe.search.neighborhoods import Ignored, Neighborhoods
-from knnframe.search.plain import Dense, Filtered
-from knnframe.search.workers import ForkSafeLock
-
-#: NumPy does this much work before the kernels are loaded, or before they are compiled.
-LOADING, COMPILING = 0.03, 5.0
-#: Jobs cheaper than this never add up to a compilation, unless they share an index.
-SMALL = 0.05
+from knnframe.threads import ForkSafeLock
+lazy from knnframe.search.compiled.engine import CompiledDense, Tiled
 
 _lock = ForkSafeLock()
 
@@ -38,10 +34,6 @@ class Engine(Protocol):
 class Engines:
     """The engines of one index. Each is built once doing without it has cost as much."""
 
-    #: For the whole process: whether the kernels are loaded, and NumPy's work so far.
-    loaded = False
-    spent_by_all = spent_by_large = 0.0
-
     def __init__(self, rows: np.ndarray, distance: Distance, tags: np.ndarray) -> None:
         self._rows, self._distance, self._tags = rows, distance, tags
         self._space: Space | None = None
@@ -64,13 +56,15 @@ class Engines:
             return self._built[name]
 
     def _name(self, m: int, k: int, suits_tree: bool) -> str:
+        if self._distance.definition.norm is None:
+            return "dense"
         n, d = self._rows.shape
         costs = {"dense": 6e-5 + 1e-9 * m * (n * (3 + 1.5 * d) + 40 * k)}
         costs["filtered"] = self._filtered_cost(m, k)
-        sketching = 0 if "filtered" in self._built else 2e-4 + 5e-9 * n * d
-        cheaper = costs["filtered"] + max(sketching - self._spent, 0) < costs["dense"]
+        preparing = 0 if "filtered" in self._built else 2e-4 + 5e-9 * n * d
+        cheaper = costs["filtered"] + max(preparing - self._spent, 0) < costs["dense"]
         plain = "filtered" if cheaper else "dense"
-        if not self._may_compile(costs[plain]):
+        if not should_use_kernels(costs[plain], self._spent):
             self._spent += costs[plain]
             return plain
         self._spent += 5e-5 + 1e-9 * m * n * (6 + 0.35 * d)
@@ -79,43 +73,15 @@ class Engines:
 
     def _filtered_cost(self, m: int, k: int) -> float:
         n, d = self._rows.shape
-        squared = self._distance.metric in ("euclidean", "cosine")
+        squared = self._distance.definition.norm == SQUARES
         by_column = np.count_nonzero(self._distance.categorical) if squared else d
         per_query = n * (1 + 0.04 * d + 0.3 * by_column) + k * (60 + 2.5 * d)
         return 1.5e-4 + 1e-9 * (m * per_query + 0.2 * n * d)
-
-    def _may_compile(self, cost: float) -> bool:
-        if not Engines.loaded and os.getenv("NUMBA_DISABLE_JIT", "0") == "0":
-            Engines.spent_by_all += cost
-            Engines.spent_by_large += cost if cost > SMALL else 0
-            is_overdue = max(Engines.spent_by_large, self._spent + cost) > COMPILING
-            if is_overdue or (Engines.spent_by_all > LOADING and _are_compiled()):
-                load_kernels()
-        return Engines.loaded
 
     def _build(self, name: str, k: int, threads: int) -> Engine:
         space = self._space = self._space or Space(self._rows, self._distance, threads)
         if name in ("dense", "filtered"):
             return (Dense if name == "dense" else Filtered)(space, self._tags)
-        from knnframe.search.compiled.engine import CompiledDense, Tiled
-
         if name == "tiled":
             return Tiled(space, self._tags, k, threads)
         return CompiledDense(space, self._tags)
-
-
-def _are_compiled() -> bool:
-    if not cache.is_warm():
-        return False
-    from knnframe.search.compiled.jit import is_complete
-
-    return is_complete()
-
-
-def load_kernels() -> None:
-    """Load or compile the kernels, which later searches then use."""
-    with _lock.held:
-        from knnframe.search.compiled.engine import load
-
-        load()
-        Engines.loaded = True

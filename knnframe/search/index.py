@@ -1,6 +1,7 @@
 """The training rows, ready to be searched."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,22 +16,25 @@ from knnframe.search.neighborhoods import (
     Ignored,
     Neighborhoods,
 )
-from knnframe.search.workers import Instead, available_cores, run_all
+from knnframe.threads import available_cores, thread_map
 
 Visit = Callable[[np.ndarray, Neighborhoods], object]
 
 
 class Index:
-    """(n, d) finite float64 rows, which must not change, and their (n,) class codes.
+    """(n, d) finite float64 rows, which must not change, and optionally their (n,) tags.
 
+    A tag is a code from 0 up, such as a class. Tied rows share an entry only if they share a tag.
     Engines are built when a scan first needs them, and kept.
     """
 
-    def __init__(self, rows: np.ndarray, distance: Distance, tags: np.ndarray) -> None:
+    def __init__(
+        self, rows: np.ndarray, distance: Distance, tags: np.ndarray | None = None
+    ) -> None:
         self.rows = np.ascontiguousarray(rows, dtype=np.float64)
         self.distance = distance
-        self.tags = tags
-        self._engines = Engines(self.rows, distance, tags)
+        self.tags = np.zeros(len(rows), np.int32) if tags is None else tags
+        self._engines = Engines(self.rows, distance, self.tags)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.rows, self.distance, self.tags)
@@ -64,18 +68,21 @@ class Index:
         engine = self._engines.choose(len(queries), k, threads)
         detail = ORDERED if ordered else COUNTS if counts_only else UNORDERED
 
-        def search_batch(positions: np.ndarray) -> Instead | None:
+        def search_batch(positions: np.ndarray) -> list[np.ndarray]:
+            """Give the batches that must take the place of this one."""
             points = engine.space.locate(queries.take(positions, axis=0))
             hoods = engine.search(points, k, Ignored(leave_out, barred).take(positions), detail)
             if hoods is None:
-                return Instead(np.array_split(positions, 2))
+                return np.array_split(positions, 2)
             if ordered and not copies_only and len(hoods.extra_row) > 4 * hoods.rows.size:
                 # Callers keep ordered results, which must not grow as queries times copies.
                 hoods = hoods.lumped(self.tags)
             visit(positions, hoods)
-            return None
+            return []
 
-        run_all(search_batch, engine.batches(queries, k, threads), threads)
+        batches = engine.batches(queries, k, threads)
+        while batches:
+            batches = [*chain.from_iterable(thread_map(search_batch, batches, threads))]
 
     def search(
         self,

@@ -1,4 +1,4 @@
-"""The result of a search, and the tie rule in NumPy."""
+"""The result of a search, and the selection of the k nearest rows with their ties."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,20 @@ TIE = 1e-9
 #: tag and distance, and where one tag leads and no tie spills over, distances may be given as 0.
 COUNTS, UNORDERED, ORDERED = range(3)
 
-_NO_EXTRAS = tuple(np.empty(0, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64))
+
+class _Entries(NamedTuple):
+    """A flat list of neighbours, each of which stands for `copies` rows."""
+
+    query: np.ndarray
+    row: np.ndarray
+    distance: np.ndarray
+    copies: np.ndarray
+
+    def pick(self, which: np.ndarray) -> _Entries:
+        return _Entries(*(field[which] for field in self))
+
+
+NO_EXTRAS = _Entries(*(np.empty(0, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64)))
 
 
 class Ignored(NamedTuple):
@@ -75,26 +88,24 @@ class Neighborhoods(NamedTuple):
             return self
         rows, distances = self.rows[:, :k].copy(), self.distances[:, :k].copy()
         kth = distances[:, -1].copy()
-        # Exact ties are in training order already; only ties short of equality need sorting.
-        close = self._entries(kth * (1 - 3 * TIE), kth * (1 + 3 * TIE), skip=k)
-        uneven = _has_uneven_tie(distances, kth)
-        uneven[close.query[close.distance != kth[close.query]]] = True
-        extras = close.pick(~uneven[close.query])
-        if uneven.any():
-            again = np.flatnonzero(uneven)
-            entries = self.take(again)._entries(0 * kth[again], kth[again] * (1 + 4 * TIE))
-            redone = _settle(entries, len(again), k)
-            rows[again], distances[again], kth[again] = redone[:3]
-            extras = _joined([extras, _Entries(again[redone.extra_query], *redone[4:])])
-        return Neighborhoods(
-            rows, distances, kth, *extras.pick(np.argsort(extras.query, kind="stable"))
-        )
+        least, most = kth * (1 - 3 * TIE), kth * (1 + 3 * TIE)
+        # Exact ties are in training order already; only ties short of equality are selected again.
+        beyond = _within(self.distances[:, k:], self.rows[:, k:], most)
+        close = _joined([beyond, self._extras.pick(self.extra_distance <= most[self.extra_query])])
+        is_uneven = ((distances >= least[:, None]) & (distances != kth[:, None])).any(axis=1)
+        is_uneven[close.query[close.distance != kth[close.query]]] = True
+        extras = [close.pick(~is_uneven[close.query])]
+        if len(uneven := np.flatnonzero(is_uneven)):
+            again = merge([self.take(uneven)], k)
+            rows[uneven], distances[uneven], kth[uneven] = again[:3]
+            extras.append(_Entries(uneven[again.extra_query], *again[4:]))
+        return Neighborhoods(rows, distances, kth, *_by_query(extras))
 
     def lumped(self, tags: np.ndarray) -> Neighborhoods:
         """Give the same, with one extra entry for each run of rows of one tag and distance."""
         keys = self.extra_query << 32 | tags.take(self.extra_row)
         order = keys.argsort(kind="stable")
-        extras = _Entries(*self[3:]).pick(order)
+        extras = self._extras.pick(order)
         starts = np.flatnonzero(
             np.diff(keys[order], prepend=-1) | (np.diff(extras.distance, prepend=-1) != 0)
         )
@@ -102,16 +113,9 @@ class Neighborhoods(NamedTuple):
             *self[:3], *extras.pick(starts)[:3], np.add.reduceat(extras.copies, starts)
         )
 
-    def _entries(self, least: np.ndarray, most: np.ndarray, skip: int = 0) -> _Entries:
-        """List the rows within each query's range of distances, but for its first `skip`."""
-        distances = self.distances[:, skip:]
-        query, rank = np.nonzero((distances >= least[:, None]) & (distances <= most[:, None]))
-        listed = _Entries(
-            query, self.rows[query, rank + skip], distances[query, rank], np.ones_like(query)
-        )
-        extras = _Entries(*self[3:])
-        inside = (extras.distance >= least[extras.query]) & (extras.distance <= most[extras.query])
-        return _joined([listed, extras.pick(inside)])
+    @property
+    def _extras(self) -> _Entries:
+        return _Entries(*self[3:])
 
 
 class Collector:
@@ -119,7 +123,7 @@ class Collector:
 
     def __init__(self, m: int, k: int) -> None:
         self._listed = np.empty((m, k), dtype=np.int64), np.empty((m, k)), np.empty(m)
-        self._extras: list[_Entries] = []
+        self._extras = [NO_EXTRAS]
 
     def add(self, positions: np.ndarray, hoods: Neighborhoods) -> None:
         for whole, part in zip(self._listed, hoods, strict=False):
@@ -128,43 +132,19 @@ class Collector:
             self._extras.append(_Entries(positions[hoods.extra_query], *hoods[4:]))
 
     def whole(self) -> Neighborhoods:
-        if not self._extras:
-            return Neighborhoods(*self._listed, *_NO_EXTRAS)
-        extras = _joined(self._extras)
-        return Neighborhoods(*self._listed, *extras.pick(extras.query.argsort(kind="stable")))
-
-
-class _Entries(NamedTuple):
-    query: np.ndarray
-    row: np.ndarray
-    distance: np.ndarray
-    copies: np.ndarray
-
-    def pick(self, which: np.ndarray) -> _Entries:
-        return _Entries(*(field[which] for field in self))
-
-
-def _joined(parts: Sequence[_Entries]) -> _Entries:
-    return _Entries(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _has_uneven_tie(distances: np.ndarray, kth: np.ndarray) -> np.ndarray:
-    kth = kth[:, None]
-    return ((distances >= kth * (1 - 3 * TIE)) & (distances != kth)).any(axis=1)
+        return Neighborhoods(*self._listed, *_by_query(self._extras))
 
 
 def merge(parts: Sequence[Neighborhoods], k: int) -> Neighborhoods:
     """Combine searches of the same queries in disjoint partitions of the training rows.
 
     Rows must be global positions already. A part is narrower than k only if it lists its whole
-    partition.
+    partition; so is the result, if the partitions hold fewer than k rows between them.
     """
-    m = len(parts[0].kth)
-    most = np.full(m, np.inf)
-    for part in parts:
-        if part.rows.shape[1] >= k:
-            most = np.minimum(most, part.kth * (1 + TIE))
-    return _settle(_joined([part._entries(np.zeros(m), most) for part in parts]), m, k)
+    table = np.hstack([part.distances for part in parts])
+    rows = np.hstack([part.rows for part in parts])
+    extras = _joined([part._extras for part in parts])
+    return select(table, rows, min(k, table.shape[1]), True, extras)
 
 
 def stack(parts: Sequence[Neighborhoods]) -> Neighborhoods:
@@ -177,22 +157,72 @@ def stack(parts: Sequence[Neighborhoods]) -> Neighborhoods:
     return Neighborhoods(*map(np.concatenate, zip(*shifted, strict=True)))
 
 
-def _settle(entries: _Entries, m: int, k: int) -> Neighborhoods:
-    """Apply the tie rule to flat entries, which hold at least k rows for each of m queries."""
-    entries = entries.pick(np.lexsort((entries.distance, entries.query)))
-    before = _rows_before(entries)
-    kth = entries.distance[(before < k) & (before + entries.copies >= k)]
-    entries = entries.pick(entries.distance <= kth[entries.query] * (1 + TIE))
-    rank = np.minimum(entries.distance, kth[entries.query] * (1 - TIE))
-    entries = entries.pick(np.lexsort((entries.row, rank, entries.query)))
-    fitting = np.clip(k - _rows_before(entries), 0, entries.copies)
-    rest = entries._replace(copies=entries.copies - fitting)
-    return Neighborhoods(
-        np.repeat(entries.row, fitting).reshape(m, k),
-        np.repeat(entries.distance, fitting).reshape(m, k),
-        kth,
-        *rest.pick(rest.copies > 0),
-    )
+def select(
+    table: np.ndarray, rows: np.ndarray | None, k: int, ordered: bool, extras: _Entries = NO_EXTRAS
+) -> Neighborhoods:
+    """Keep each query's k nearest candidates, and those that are tied with the k-th.
+
+    The candidates are `extras`, and an (m, width) table of at least k distances for each query,
+    padded with infinity. `rows` names the row in each cell; None means the cell's column.
+    """
+    (m, width), kth = table.shape, _kth_distance(table, extras, k)
+    tied_from, tied_to = kth * (1 - TIE), kth * (1 + TIE)
+    cells, starts = np.flatnonzero(table <= tied_to[:, None]), np.arange(m + 1) * width
+    sizes, distances = np.diff(cells.searchsorted(starts)), table.take(cells)
+    listed = cells - starts[:-1].repeat(sizes) if rows is None else rows.take(cells)
+    extras = extras.pick(extras.distance <= tied_to[extras.query])
+    if len(cells) > m * k or len(extras.row):
+        is_nearer = distances < tied_from.repeat(sizes)
+        at = np.flatnonzero(~is_nearer)
+        tied = _Entries(cells[at] // width, listed[at], distances[at], np.ones_like(at))
+        n_nearer = sizes - np.bincount(tied.query, minlength=m)
+        chosen, extras = _earliest(_joined([tied, extras]), k - n_nearer)
+        places = n_nearer.cumsum()[chosen.query]
+        listed = np.insert(listed[is_nearer], places, chosen.row)
+        distances = np.insert(distances[is_nearer], places, chosen.distance)
+    listed, distances = listed.reshape(m, k), distances.reshape(m, k)
+    if ordered:
+        order = _nearest_first(np.minimum(distances, tied_from[:, None]), listed)
+        listed, distances = listed.take(order), distances.take(order)
+    return Neighborhoods(listed, distances, kth, *extras)
+
+
+def _kth_distance(table: np.ndarray, extras: _Entries, k: int) -> np.ndarray:
+    kth = np.partition(table, k - 1, axis=1)[:, k - 1].copy()
+    # Only a tie short of equality leaves an extra entry nearer than a listed one.
+    nearer = extras.pick(extras.distance < kth[extras.query])
+    if len(queries := np.unique(nearer.query)):
+        listed = _within(table[queries], np.zeros(table[queries].shape, int), kth[queries])
+        both = _joined([listed._replace(query=queries[listed.query]), nearer])
+        both = both.pick(np.lexsort((both.distance, both.query)))
+        before = _rows_before(both)
+        kth[queries] = both.distance[(before < k) & (before + both.copies >= k)]
+    return kth
+
+
+def _earliest(tied: _Entries, places: np.ndarray) -> tuple[_Entries, _Entries]:
+    """Give each query's places to its earliest rows: list these one by one, and then the rest."""
+    tied = tied.pick(np.argsort(tied.query * (tied.row.max() + 1) + tied.row, stable=True))
+    fitting = np.clip(places[tied.query] - _rows_before(tied), 0, tied.copies)
+    rest = tied._replace(copies=tied.copies - fitting)
+    return tied.pick(np.arange(len(fitting)).repeat(fitting)), rest.pick(rest.copies > 0)
+
+
+def _within(table: np.ndarray, rows: np.ndarray, most: np.ndarray) -> _Entries:
+    """List the cells of a table that are within each query's limit."""
+    query, _ = cells = np.nonzero(table <= most[:, None])
+    return _Entries(query, rows[cells], table[cells], np.ones_like(query))
+
+
+def _nearest_first(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give the cells of an (m, k) table in each query's order of key and then row."""
+    starts = np.arange(0, keys.size, keys.shape[1])[:, None]
+    order = keys.argsort(axis=1, stable=True) + starts
+    # Sorting by two keys is several times slower, and few queries need it.
+    is_astray = (np.diff(keys.take(order)) == 0) & (np.diff(rows.take(order)) < 0)
+    astray = np.unique(is_astray.nonzero()[0])
+    order[astray] = np.lexsort((rows[astray], keys[astray])) + starts[astray]
+    return order
 
 
 def _rows_before(entries: _Entries) -> np.ndarray:
@@ -202,46 +232,10 @@ def _rows_before(entries: _Entries) -> np.ndarray:
     return before - np.repeat(before[np.cumsum(sizes) - sizes], sizes)
 
 
-def select(table: np.ndarray, rows: np.ndarray | None, k: int, ordered: bool) -> Neighborhoods:
-    """Apply the tie rule to an (m, width) table of distances, which is padded with infinity.
-
-    `rows` names the row in each cell, ascending along the width; None means the cell's column.
-    """
-    m, width = table.shape
-    kth = np.partition(table, k - 1, axis=1)[:, k - 1].copy()
-    cells: np.ndarray = np.flatnonzero(table <= (kth * (1 + TIE))[:, None])
-    distances, nearer = table.ravel().take(cells), kth * (1 - TIE)
-    surplus = _surplus(cells, distances, nearer, width, k)
-    spilled, spilled_distances = cells[surplus], distances[surplus]
-    if len(surplus):
-        cells, distances = np.delete(cells, surplus), np.delete(distances, surplus)
-    cells, distances = cells.reshape(m, k), distances.reshape(m, k)
-    if ordered:
-        order = np.argsort(np.minimum(distances, nearer[:, None]), axis=1, kind="stable")
-        order += np.arange(m)[:, None] * k
-        cells, distances = cells.ravel().take(order), distances.ravel().take(order)
-    if rows is None:
-        cells -= np.arange(m)[:, None] * width
-    return Neighborhoods(
-        cells if rows is None else rows.ravel().take(cells),
-        distances,
-        kth,
-        spilled // width,
-        spilled % width if rows is None else rows.ravel().take(spilled),
-        spilled_distances,
-        np.ones_like(spilled),
-    )
+def _joined(parts: Sequence[_Entries]) -> _Entries:
+    return _Entries(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _surplus(
-    cells: np.ndarray, distances: np.ndarray, nearer: np.ndarray, width: int, k: int
-) -> np.ndarray:
-    """Find the last tied cells of each query that has more than k cells."""
-    if len(cells) == len(nearer) * k:
-        return cells[:0]
-    ends = np.searchsorted(cells, np.arange(len(nearer) + 1) * width)
-    sizes = np.diff(ends)
-    tied = np.flatnonzero(distances >= np.repeat(nearer, sizes))
-    query = cells[tied] // width
-    from_last = np.searchsorted(tied, ends[1:])[query] - np.arange(len(tied))
-    return tied[from_last <= (sizes - k)[query]]
+def _by_query(parts: Sequence[_Entries]) -> _Entries:
+    entries = _joined(parts)
+    return entries.pick(entries.query.argsort(stable=True))

@@ -6,15 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knnframe.search import Distance, load_kernels
+from knnframe.search.brute import Dense, Filtered
 from knnframe.search.compiled.duplicates import _link
 from knnframe.search.compiled.engine import CompiledDense, Tiled
-from knnframe.search.compiled.finish import _finish
 from knnframe.search.compiled.packing import _fill
+from knnframe.search.compiled.refine import _refine
 from knnframe.search.compiled.tiles import HAS_INT8, INT8, INT16, MINIMA
 from knnframe.search.compiled.walk import walk
 from knnframe.search.distance import Space
 from knnframe.search.neighborhoods import COUNTS, ORDERED, TIE, UNORDERED, Ignored
-from knnframe.search.plain import Dense, Filtered
 from tests.search.oracle import (
     KINDS,
     METRICS,
@@ -34,7 +34,7 @@ def kernels():
     load_kernels()
     yield
     # Another variety of argument would compile again, in the middle of someone's job.
-    assert [len(kernel.varieties) for kernel in (walk, _finish, _fill, _link)] == [1] * 4
+    assert [len(kernel.varieties) for kernel in (walk, _refine, _fill, _link)] == [1] * 4
 
 
 def engines(rows, tags, distance, k):
@@ -196,16 +196,16 @@ def test_rows_that_a_shared_step_clips_are_still_found():
     rows[1:40, 3] += 500
     queries[:, 3] += np.linspace(0, 600, 20)
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=MINIMA)
-    assert engine.encoding.shared_step * 2**15 < 500 * engine.encoding.scales[3]
+    assert engine.quantizer.shared_step * 2**15 < 500 * engine.quantizer.scales[3]
     hoods = engine.search(queries, 5, Ignored(), ORDERED)
     assert_defined_answer(hoods, rows, tags, distance, queries, 5)
 
 
-@pytest.mark.skipif(not HAS_INT8, reason="only int8 tiles are sifted")
-def test_sifting_spares_the_measure_nearly_all_stray_candidates():
+@pytest.mark.skipif(not HAS_INT8, reason="only int8 tiles are rescored")
+def test_rescoring_spares_the_measure_nearly_all_stray_candidates():
     rows, tags, distance, queries = make_case(9, "round", "euclidean", 4000, 20, 300)
     effort = Tiled(Space(rows, distance), tags, 10, threads=1, kind=INT8).effort(queries, 10)
-    assert effort.sifted > 20 * len(queries) and effort.measured < 11 * len(queries)
+    assert effort.rescored > 20 * len(queries) and effort.measured < 11 * len(queries)
 
 
 @pytest.mark.parametrize(("kind", "metric"), TILES_BY_METRIC)
@@ -221,16 +221,16 @@ def test_no_candidate_is_dropped_when_the_integer_filter_lets_all_through(kind, 
 
 def test_precision_is_chosen_by_how_much_it_rules_out():
     rows, tags, distance, _ = make_case(5, "round", "euclidean", 6000, 1, 64)
-    assert Tiled(Space(rows, distance), tags, 3, threads=1).encoding.kind in INTEGER_TILES
+    assert Tiled(Space(rows, distance), tags, 3, threads=1).quantizer.kind in INTEGER_TILES
     rows[:, 0] += 1e7 * (np.arange(6000) % 3 - 1)
-    assert Tiled(Space(rows, distance), tags, 3, threads=1).encoding.kind not in INTEGER_TILES
+    assert Tiled(Space(rows, distance), tags, 3, threads=1).quantizer.kind not in INTEGER_TILES
 
 
-def test_sketches_with_a_dominant_column_are_rotated_and_lose_no_neighbour():
+def test_approximations_with_a_dominant_column_are_rotated_and_lose_no_neighbour():
     rows, tags, distance, queries = make_case(7, "round", "euclidean", 2000, 20, 128)
     rows[:, 5] *= 100
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=INTEGER_TILES[0])
-    assert engine.encoding.turned
+    assert engine.quantizer.rotated
     assert_defined_answer(
         engine.search(queries, 5, Ignored(), ORDERED), rows, tags, distance, queries, 5
     )

@@ -1,6 +1,7 @@
 """The index in a live process: engines, threads, forks and interruptions."""
 
 import _thread
+import itertools
 import multiprocessing
 import os
 import pickle
@@ -13,10 +14,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from knnframe.search import Distance, Index, cache, load_kernels
-from knnframe.search.compiled import engine
+from knnframe.search import Distance, Index, load_kernels
+from knnframe.search.brute import Dense, Filtered
+from knnframe.search.compiled import cache, engine
 from knnframe.search.distance import Space
-from knnframe.search.plain import Dense, Filtered
 from knnframe.threads import _quota, single_threaded_blas
 from tests.search.oracle import assert_defined_answer, assert_same_bits, index_on, make_case
 from tests.search.processes import python
@@ -32,6 +33,18 @@ for metric in ["euclidean", "cosine", "manhattan"] * 2:
     index.search(rows, 45, leave_out=np.arange(2000))
     index.search(rows[:1], 5)
 print("numba" in sys.modules)
+"""
+BROKEN = """
+import sys
+sys.modules[sys.argv[1]] = None
+import numpy as np
+from knnframe.search import Distance, Index, load_kernels
+
+rows = np.arange(3000.0)[:, None]
+for _ in range(3):
+    load_kernels()
+    index = Index(rows, Distance("euclidean", np.ones(1), np.zeros(1, bool)))
+    print(index.search(rows, 3).rows[7].tolist())
 """
 LOADING = """
 import sys, knnframe.search
@@ -72,6 +85,19 @@ def test_numpy_does_all_the_work_where_compiling_is_switched_off(job):
 def test_a_later_process_loads_the_kernels_without_numba(job):
     done = python("-c", LOADING)
     assert (done.stdout, done.stderr) == ("False\n", "")
+
+
+@pytest.mark.parametrize("library", ["llvmlite", "numba"])
+def test_kernels_that_fail_are_reported_once_and_numpy_searches(tmp_path, library):
+    done = python("-W", "always", "-c", BROKEN, library, NUMBA_CACHE_DIR=tmp_path)
+    assert done.stdout == "[7, 6, 8]\n" * 3
+    assert done.stderr.count("The compiled search is not available") == 1 and library in done.stderr
+
+
+def test_an_index_needs_no_tags(job):
+    index, queries, hoods = job
+    found = Index(index.rows, index.distance).search(queries, 5)
+    assert_same_bits(found, hoods, np.zeros(len(index.rows), int))
 
 
 def test_a_large_job_gets_the_tree(job):
@@ -134,8 +160,8 @@ def test_a_forked_child_searches_too(job):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_one_thread_starts_no_other(job, monkeypatch, metric):
     rows, tags, distance, queries = make_case(0, "round", metric, 150_000, 3000, 8)
-    started = []
-    monkeypatch.setattr(threading.Thread, "start", lambda thread: started.append(thread))
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: started.append(start(thread)))
     Index(rows, distance, tags).search(queries, 5, threads=1)
     assert not started
     Index(rows, distance, tags).search(queries, 5, threads=2)
@@ -164,10 +190,10 @@ def heeding_ctrl_c():
 
 def test_ctrl_c_ends_a_scan_with_the_batches_under_way(job, heeding_ctrl_c):
     index, queries, _ = job
-    answered, threads = [], threading.active_count()
+    answered, calls, threads = [], itertools.count(), threading.active_count()
 
     def visit(positions, _):
-        if threading.current_thread() is threading.main_thread():
+        if next(calls) == 0:
             _thread.interrupt_main()
         answered.append(len(positions))
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from knnframe.search import cache
-from knnframe.search.compiled import jit
+from knnframe.search.compiled import cache, jit, target
 
 
 class Shelf(NamedTuple):
@@ -48,3 +47,11 @@ def test_a_failure_inside_a_kernel_is_raised():
 def test_an_array_in_another_order_is_never_misread():
     with pytest.raises(AssertionError):
         copy_row(Shelf(np.zeros((3, 3)).T, 1.0), 0, np.zeros(3))
+
+
+@pytest.mark.parametrize(("name", "place"), [("DATA", 1), ("SHAPE", 3), ("STRIDES", 2)])
+def test_another_layout_of_arrays_is_refused(monkeypatch, name, place):
+    target.check_array_layout()
+    monkeypatch.setattr(target, name, place)
+    with pytest.raises(RuntimeError, match="lays its arrays out"):
+        target.check_array_layout()

@@ -8,8 +8,8 @@ from tests.search.processes import python
 #: The sweep holds the only instructions that belong to one family of CPUs.
 SWEEP_AS_ON_ARM = """
 import numba, numpy as np
-from knnframe.search.compiled import simd
-simd.FEATURES.add("+neon")
+from knnframe.search.compiled import target
+target.FEATURES.add("neon")
 from knnframe.search.compiled import compiler, tiles
 
 sweep = compiler.compiled(tiles.sweep)

@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
-from knnframe.search.compiled.simd import DOUBLES, I32, I64, LARGEST, SQUARES, SUM, WIDTH, Value
-from knnframe.search.distance import LANES
+from knnframe.search.compiled.target import WIDTH
+from knnframe.search.metrics import LANES, LARGEST, SQUARES, SUM
+
+I32, I64, F32, F64 = ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
+FLOATS, DOUBLES = ir.VectorType(F32, WIDTH), ir.VectorType(F64, LANES)
+type Value = Any
 
 
 class Builder(ir.IRBuilder):
@@ -39,7 +42,8 @@ class Builder(ir.IRBuilder):
 
     def llvm(self, name: str, result: ir.Type, *arguments: Value) -> Value:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.call(cgutils.get_or_insert_function(self.module, kind, name), arguments)
+        function = self.module.globals.get(name) or ir.Function(self.module, kind, name)
+        return self.call(function, arguments)
 
     def math(self, name: str, *vectors: Value) -> Value:
         kind = vectors[0].type
@@ -52,20 +56,31 @@ class Builder(ir.IRBuilder):
         return self.select(self.fcmp_ordered(">", one, other), one, other)
 
     def variable(self, value: Value) -> Value:
-        slot = cgutils.alloca_once(self, value.type)
+        slot = self.room(value.type, 1)
         self.store(value, slot)
         return slot
 
     def room(self, kind: ir.Type, count: int) -> Value:
-        return cgutils.alloca_once(self, kind, count)
+        # LLVM keeps in registers only what the entry block sets aside.
+        with self.goto_entry_block():
+            return self.alloca(kind, count)
 
     def update(self, slot: Value, change: Callable[..., Value], *arguments: Any) -> None:
         self.store(change(self.load(slot), *arguments), slot)
 
     @contextmanager
     def loop(self, stop: Value, step: int = 1) -> Iterator[Value]:
-        with cgutils.for_range_slice(self, I64(0), stop, I64(step)) as (index, _):
-            yield index
+        before, (test, body, after) = self.block, (self.append_basic_block() for _ in range(3))
+        self.branch(test)
+        self.position_at_end(test)
+        index = self.phi(I64)
+        index.add_incoming(I64(0), before)
+        self.cbranch(self.icmp_signed("<", index, stop), body, after)
+        self.position_at_end(body)
+        yield index
+        index.add_incoming(self.add(index, I64(step), flags=["nsw"]), self.block)
+        self.branch(test)
+        self.position_at_end(after)
 
     def stretches(self, size: Value) -> Iterator[tuple[Value, Callable[[Value], Value]]]:
         """Emit the caller's loop body for each LANES columns of float64 points, and for the rest.

@@ -1,4 +1,7 @@
-"""Turning a kernel into machine code that needs nothing of numba's to run. See jit.py."""
+"""Turning a kernel into machine code that needs nothing of numba's to run. See jit.py.
+
+No other file imports numba, whose internals this one rests on.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cache as once
@@ -15,8 +18,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from knnframe.search.compiled.builder import Builder
-from knnframe.search.compiled.jit import ENTRY, Operation, Part, host_machine
+from knnframe.search.compiled.builder import I64, Builder
+from knnframe.search.compiled.target import (
+    DATA,
+    ENTRY,
+    SHAPE,
+    STRIDES,
+    Intrinsic,
+    KernelPart,
+    host_machine,
+)
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -24,26 +35,23 @@ _OPTIONS: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
-_WORD = ir.IntType(64)
-#: Where NumPy's C interface has an array's data, shape and strides: words after the object's head.
-_DATA, _SHAPE, _STRIDES = 0, 2, 3
 
 
 @once
-def compiled(marked: Part | Operation) -> Any:
+def compiled(marked: KernelPart | Intrinsic) -> Any:
     """Hand a marked function to numba, with all the marked functions that it calls."""
-    if isinstance(marked, Operation):
+    if isinstance(marked, Intrinsic):
         return _as_intrinsic(marked)
     function, names = marked.function, marked.function.__globals__
     called = {
         name: compiled(names[name])
         for name in function.__code__.co_names
-        if isinstance(names.get(name), Part | Operation)
+        if isinstance(names.get(name), KernelPart | Intrinsic)
     }
     return numba.njit(FunctionType(function.__code__, names | called), **_OPTIONS, **marked.options)
 
 
-def _as_intrinsic(operation: Operation) -> Any:
+def _as_intrinsic(operation: Intrinsic) -> Any:
     def generate(context: Any, outer: Any, signature: Any, values: Any) -> Any:
         def lowered(kind: Any, value: Any) -> Any:
             is_array = isinstance(kind, types.Array)
@@ -65,7 +73,7 @@ def _as_intrinsic(operation: Operation) -> Any:
 
 def machine_code(function: Callable[..., Any], arguments: tuple) -> list[bytes]:
     """Compile a kernel for arguments like these, into object files."""
-    dispatcher, kinds = compiled(Part(function)), tuple(map(_kind, arguments))
+    dispatcher, kinds = compiled(KernelPart(function)), tuple(map(_kind, arguments))
     dispatcher.compile(kinds)
     result = dispatcher.overloads[kinds]
     # Printing the kernel's IR and parsing it again would be slower, and crashes LLVM 15.
@@ -85,7 +93,7 @@ def _kind(value: Any) -> Any:
 def _entry(context: Any, kernel: Any) -> ir.Module:
     """Write the function that unpacks the words, calls the kernel and stores its results."""
     module = context.create_module(ENTRY)
-    entry = ir.Function(module, ir.FunctionType(_WORD, [_WORD.as_pointer()] * 2), ENTRY)
+    entry = ir.Function(module, ir.FunctionType(I64, [I64.as_pointer()] * 2), ENTRY)
     b, (words, results) = Builder(entry.append_basic_block()), entry.args
     places = (b.at(words, at) for at in count())
     arguments = [_unpacked(context, b, kind, places) for kind in kernel.argtypes]
@@ -94,7 +102,7 @@ def _entry(context: Any, kernel: Any) -> ir.Module:
     values = [] if kernel.restype == types.none else cgutils.unpack_tuple(b, returned)
     for at, value in enumerate(values):
         b.write(value, results, at)
-    b.ret(b.select(status.is_error, _WORD(-1), _WORD(len(values))))
+    b.ret(b.select(status.is_error, I64(-1), I64(len(values))))
     return module
 
 
@@ -105,16 +113,14 @@ def _unpacked(context: Any, b: Builder, kind: Any, places: Iterator[Any]) -> Any
         )
     if not isinstance(kind, types.Array):
         return b.read(next(places), 0, context.get_value_type(kind))
-    fields = b.inttoptr(
-        b.add(b.load(next(places)), _WORD(object.__basicsize__)), _WORD.as_pointer()
-    )
+    fields = b.inttoptr(b.add(b.load(next(places)), I64(object.__basicsize__)), I64.as_pointer())
     array = context.make_array(kind)(context, b)
     shape, strides = (
-        [b.read(b.read(fields, field, fields.type), axis, _WORD) for axis in range(kind.ndim)]
-        for field in (_SHAPE, _STRIDES)
+        [b.read(b.read(fields, field, fields.type), axis, I64) for axis in range(kind.ndim)]
+        for field in (SHAPE, STRIDES)
     )
     size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
-    data = b.read(fields, _DATA, array.data.type)
+    data = b.read(fields, DATA, array.data.type)
     context.populate_array(
         array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
     )

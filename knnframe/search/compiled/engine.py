@@ -6,25 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnframe.search.brute import Dense
 from knnframe.search.compiled import jit
 from knnframe.search.compiled.duplicates import LAST
-from knnframe.search.compiled.encoding import count_words, new_encoding
-from knnframe.search.compiled.finish import Request, finish
-from knnframe.search.compiled.packing import pack, plant, with_tags
-from knnframe.search.compiled.ruler import measure_all, new_ruler, norm_of
-from knnframe.search.compiled.sift import sift
-from knnframe.search.compiled.simd import SQUARES, SUM, WIDTH
+from knnframe.search.compiled.measure import flatten, measure_all
+from knnframe.search.compiled.packing import build_tree, pack, with_tags
+from knnframe.search.compiled.quantization import count_words, fit_quantizer
+from knnframe.search.compiled.refine import refine
+from knnframe.search.compiled.rescore import rescore
+from knnframe.search.compiled.target import WIDTH, check_array_layout
 from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16, MINIMA
 from knnframe.search.compiled.tree import sort_by_leaf
-from knnframe.search.compiled.walk import new_batch, walk
+from knnframe.search.compiled.walk import new_walk, walk
 from knnframe.search.distance import Distance, Space
+from knnframe.search.metrics import SQUARES, SUM
 from knnframe.search.neighborhoods import ORDERED, UNORDERED, Ignored, Neighborhoods
-from knnframe.search.plain import Dense
 
 #: Limits on a batch: its queries, the neighbours that it returns, the candidates that it may
 #: hold, and the column comparisons that it may need, which bound the wait after Ctrl-C.
 MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 10**9 * WIDTH
-#: The queries in the smallest batch.
+#: The queries in the smallest state.
 _FEWEST = 16
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
 
@@ -34,19 +35,19 @@ class CompiledDense(Dense):
 
     def __init__(self, space: Space, tags: np.ndarray) -> None:
         super().__init__(space, tags)
-        self.ruler = new_ruler(space, with_points=True)
+        self.flat = flatten(space, with_points=True)
 
     def _table(self, queries: np.ndarray) -> np.ndarray:
         table = np.empty((len(queries), len(self.space.points)))
-        measure_all(self.ruler, jit.plain(queries), table)
+        measure_all(self.flat, jit.c_array(queries), table)
         return table
 
 
 class Effort(NamedTuple):
-    """The pairs of a query and a row that a search swept with tiles, sifted and measured."""
+    """The pairs of a query and a row that a search swept with tiles, rescored and measured."""
 
     swept: int
-    sifted: int
+    rescored: int
     measured: int
 
 
@@ -56,18 +57,18 @@ class Tiled:
     def __init__(
         self, space: Space, tags: np.ndarray, k: int, threads: int, kind: int | None = None
     ) -> None:
-        self.space, self.ruler = space, new_ruler(space)
+        self.space, self.flat = space, flatten(space)
         d, self._spare = space.shape[1], 8
         kinds = self.kinds(space) if kind is None else [kind]
-        encoding = new_encoding(space, self.ruler.norm, max(kinds) >= INT16)
+        quantizer = fit_quantizer(space, self.flat.norm, max(kinds) >= INT16)
         leaf_size = 256 if d <= 8 else 512
-        bare = plant(self.ruler, jit.plain(tags, np.int32), encoding, leaf_size, threads)
+        bare = build_tree(self.flat, jit.c_array(tags, np.int32), quantizer, leaf_size, threads)
         self.stand_ins = bare.chains[:, LAST]
         for kind, finer in zip_longest(kinds, kinds[1:]):
-            self.encoding = encoding._replace(kind=kind, words=count_words(d, kind))
-            self.tree = pack(self.ruler, bare, self.encoding, threads)
+            self.quantizer = quantizer._replace(kind=kind, words=count_words(d, kind))
+            self.tree = pack(self.flat, bare, self.quantizer, threads)
             #: The words that a query is expected to be compared with.
-            self._work = len(bare.order) * self.encoding.words
+            self._work = len(bare.order) * self.quantizer.words
             if finer is None and self._work * MOST_QUERIES <= MOST_WORK:
                 break
             if self._passes_trial(finer, k):
@@ -77,7 +78,8 @@ class Tiled:
     @staticmethod
     def kinds(space: Space, fewest_columns: int = _FEWEST_FOR_INTEGERS) -> list[int]:
         """List the kinds of tile that could serve, coarsest first."""
-        floating = norm_of(space) + CAPPED * space.mixed
+        assert space.metric.norm is not None
+        floating = space.metric.norm + CAPPED * space.mixed
         integers = {SQUARES: [*[INT8] * HAS_INT8, INT16], SUM: [MINIMA]}.get(floating, [])
         return [*integers * (space.shape[1] >= fewest_columns), floating]
 
@@ -90,20 +92,20 @@ class Tiled:
         probes, k = self.space.points_at(slice(None, None, -(-n // _PROBES))), min(k + 1, n)
         effort = self.effort(probes, k)
         if effort.swept > _HARDLY_PRUNED * len(probes) * len(self.tree.order):
-            # Boxes without columns are within every reach, and cost nothing to try.
+            # Boxes without columns are within every radius, and cost nothing to try.
             self.tree = self.tree._replace(boxes=jit.aligned(len(self.tree.nodes), 2, 0))
-        self._work = min(self._work, 4 * effort.swept * self.encoding.words // len(probes))
+        self._work = min(self._work, 4 * effort.swept * self.quantizer.words // len(probes))
         if finer is None:
             return True
         # In nanoseconds. A float32 word takes two operations.
-        words = count_words(d, finer) * (1 + (finer < INT16)) - self.encoding.words
+        words = count_words(d, finer) * (1 + (finer < INT16)) - self.quantizer.words
         saved, wanted = effort.swept * words * 0.15 / WIDTH, len(probes) * k
-        sifting = max(effort.sifted - wanted, 0) * (25 + 0.08 * d)
-        return saved > sifting + (effort.measured - wanted) * (30 + 0.4 * d)
+        rescoring = max(effort.rescored - wanted, 0) * (25 + 0.08 * d)
+        return saved > rescoring + (effort.measured - wanted) * (30 + 0.4 * d)
 
     def effort(self, queries: np.ndarray, k: int) -> Effort:
         """Count the work that a search takes."""
-        found = self._search(jit.plain(queries), k, Ignored(), UNORDERED)
+        found = self._search(jit.c_array(queries), k, Ignored(), UNORDERED)
         if found is not None:
             return found[1]
         halves = (self.effort(half, k) for half in np.array_split(queries, 2))
@@ -131,7 +133,7 @@ class Tiled:
         self, queries: np.ndarray, k: int, ignored: Ignored, detail: int
     ) -> Neighborhoods | None:
         """Search for one batch of points, or give None if it has too many ties or too much work."""
-        found = self._search(jit.plain(queries), k, ignored, detail)
+        found = self._search(jit.c_array(queries), k, ignored, detail)
         return found and found[0]
 
     def _search(
@@ -143,7 +145,7 @@ class Tiled:
         if len(barred) and not len(self.tree.only_tags):
             self.tree = with_tags(self.tree)
         # Queries unlike the rows may escape the boxes that the trial went by.
-        most_swept = max(2 * MOST_WORK // self.encoding.words, _FEWEST * len(self.tree.order))
+        most_swept = max(2 * MOST_WORK // self.quantizer.words, _FEWEST * len(self.tree.order))
         while True:
             spare = self._spare
             capacity = m * min(2 * wanted + spare, len(self.tree.order))
@@ -151,24 +153,26 @@ class Tiled:
             room = MOST_CANDIDATES * min(1 + self.space.rows.size // 2**22, 4)
             if capacity > room and m > 1:
                 return None
-            batch = new_batch(self.tree, self.encoding, m, wanted, barred, capacity)
-            logged, swept = walk(self.tree, self.encoding, queries, batch, most_swept)
+            state = new_walk(self.tree, self.quantizer, m, wanted, barred, capacity)
+            logged, swept = walk(self.tree, self.quantizer, queries, state, most_swept)
             if swept > most_swept:
                 return None
             if logged >= 0:
                 self._spare = max(self._spare * 7 // 8, 2 * logged // m - wanted, 8)
-                sifted = 0
-                if self.encoding.kind == INT8:
-                    logged, sifted = sift(self.tree, self.encoding, batch, logged)
-                request = Request(queries, left_out, k, detail)
-                hoods, measured = finish(self.ruler, self.tree, batch.log[:logged], request)
-                return hoods, Effort(swept, sifted, measured)
+                rescored = 0
+                if self.quantizer.kind == INT8:
+                    logged, rescored = rescore(self.tree, self.quantizer, state, logged)
+                hoods, measured = refine(
+                    self.flat, self.tree, state.log[:logged], queries, left_out, k, detail
+                )
+                return hoods, Effort(swept, rescored, measured)
             self._spare = 4 * (spare + wanted)
 
 
 @once
 def load() -> None:
     """Make the kernels ready, by using each of them."""
+    check_array_layout()
     rows = np.arange(600.0)[:, None]
     space = Space(rows, Distance("euclidean", np.ones(1), np.zeros(1, dtype=bool)))
     tags = np.zeros(len(rows), dtype=np.int32)

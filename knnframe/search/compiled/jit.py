@@ -13,8 +13,6 @@ import struct
 import sys
 import zlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from functools import cache as once
 from functools import partial
 from typing import Any
@@ -22,35 +20,23 @@ from typing import Any
 import numpy as np
 from llvmlite import binding as llvm
 
-from knnframe.search import cache
+from knnframe.search.compiled import cache
+from knnframe.search.compiled.target import (
+    CPU,
+    ENTRY,
+    FEATURES,
+    Intrinsic,
+    KernelPart,
+    host_machine,
+)
+from knnframe.threads import thread_stream
+lazy from knnframe.search.compiled.compiler import machine_code
 
-#: Every kernel starts here. It takes a word for each argument, and room for the integers that it
-#: gives back, and returns their number, or -1 if it failed.
-ENTRY = "enter"
 _Results = ctypes.c_int64 * 2
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, _Results)
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """A function that kernels may call, with numba's options for it."""
-
-    function: Callable[..., Any]
-    options: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class Operation:
-    """A function that emits IR, which kernels may call without its first argument.
-
-    It receives arrays as pointers and all integers as int64. `result` names a numba type.
-    """
-
-    emit: Callable[..., Any]
-    result: str
-
-
-class Kernel:
+class JitKernel:
     """A function that Python calls, with numbers, C-ordered arrays and named tuples of them."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -62,8 +48,9 @@ class Kernel:
         kinds: list[Any] = []
         _flatten(arguments, words, kinds)
         if (variety := tuple(kinds)) not in self.varieties:
-            make = partial(_compile, self.function, arguments)
-            code = _kept(self.function.__name__, variety, make)
+            file = _file(self.function.__name__, variety)
+            if (code := cache.read(file)) is None:
+                cache.write(file, code := _compile(self.function, arguments))
             layout = "".join("d" if isinstance(word, float) else "q" for word in words)
             self.varieties[variety] = _linked(code), struct.Struct(layout)
         (enter, packing), results = self.varieties[variety], _Results()
@@ -86,11 +73,6 @@ def _flatten(values: tuple, words: list[Any], kinds: list[Any]) -> None:
             kinds.append(isinstance(value, float))
 
 
-def host_machine() -> Any:
-    """Give LLVM's description of this process's kind of machine."""
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
-
-
 def _linked(code: bytes) -> Callable[..., int]:
     engine = llvm.create_mcjit_compiler(empty := llvm.parse_assembly(""), host_machine())
     engine.remove_module(empty)  # or it would be compiled
@@ -102,15 +84,8 @@ def _linked(code: bytes) -> Callable[..., int]:
     return enter
 
 
-def _kept(name: str, variety: tuple, make: Callable[[], bytes]) -> bytes:
-    """Give what `make` gave an earlier process on this CPU, or else call it."""
-    if (content := cache.read(file := _file(name, variety))) is None:
-        cache.write(file, content := make())
-    return content
-
-
 def _file(name: str, variety: tuple = ()) -> str:
-    return f"{name}-{zlib.crc32(repr((variety, _host())).encode()):08x}"
+    return f"{name}-{zlib.crc32(repr((variety, CPU, sorted(FEATURES))).encode()):08x}"
 
 
 def is_complete() -> bool:
@@ -124,22 +99,13 @@ def mark_complete() -> None:
         cache.write(_file(cache.COMPLETE), b"yes")
 
 
-@once
-def _host() -> tuple[str, str]:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-
-
 def _compile(function: Callable[..., Any], arguments: tuple) -> bytes:
     _announce()
-    from knnframe.search.compiled.compiler import machine_code
-
+    object_files: list[bytes] = []
     # On the main thread, Ctrl-C may land in a callback from LLVM, which would swallow it.
-    apart = ThreadPoolExecutor(1)
-    code = apart.submit(machine_code, function, arguments)
-    apart.shutdown(wait=False)
-    return marshal.dumps(code.result())
+    with thread_stream(object_files.extend, threads=2) as submit:
+        submit(partial(machine_code, function, arguments))
+    return marshal.dumps(object_files)
 
 
 @once
@@ -147,38 +113,27 @@ def _announce() -> None:
     print("knnframe: compiling the search engine, a one-time step.", file=sys.stderr)
 
 
-def cpu_features() -> set[str]:
-    """Name what numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can narrow."""
-
-    def ask_numba() -> bytes:
-        from numba.core.registry import cpu_target
-
-        return ",".join(cpu_target.target_context.codegen().magic_tuple()).encode()
-
-    return set(_kept("features", (), ask_numba).decode().split(","))
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """Mark a function that Python calls. It returns nothing, or two integers."""
-    return Kernel(function)
+    return JitKernel(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Mark a part of a kernel."""
-    return Part(function, {"forceinline": True})
+    return KernelPart(function, {"forceinline": True})
 
 
 def reordered(function: Callable[..., Any]) -> Any:
     """Mark a part of a kernel whose sums may be taken in any order, and so in vectors."""
-    return Part(function, {"fastmath": {"reassoc", "nsz", "nnan"}})
+    return KernelPart(function, {"fastmath": {"reassoc", "nsz", "nnan"}})
 
 
-def operation(result: str = "void") -> Callable[[Callable[..., Any]], Any]:
-    """Mark an `Operation`."""
-    return partial(Operation, result=result)
+def intrinsic(result: str = "void") -> Callable[[Callable[..., Any]], Any]:
+    """Mark an `Intrinsic`."""
+    return partial(Intrinsic, result=result)
 
 
-def plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+def c_array(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """Give the one variety of array that kernels are compiled for."""
     return np.require(array, dtype, ("C", "A"))
 

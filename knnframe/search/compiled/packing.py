@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.compiled.duplicates import REMAINING, collapse
-from knnframe.search.compiled.encoding import Encoding, draw, quantize, write_fine
 from knnframe.search.compiled.jit import aligned, inlined, kernel
-from knnframe.search.compiled.ruler import Ruler, point_of, points_at, room_for_a_point
+from knnframe.search.compiled.measure import FlatSpace, point_of, points_at, room_for_a_point
+from knnframe.search.compiled.quantization import Quantizer, approximate, quantize, write_fine
 from knnframe.search.compiled.simd import enclose, prefetch
 from knnframe.search.compiled.tiles import INT8, INT16, PANEL, TRAILER
 from knnframe.search.compiled.tree import grow, sort_by_leaf
-from knnframe.search.workers import run_all, spans
+from knnframe.threads import spans, thread_map
 
 _CELLS_PER_TASK = 2**20
 _FETCHED = 1024
@@ -29,7 +29,7 @@ class Tree(NamedTuple):
     n_tags: int
     chains: np.ndarray  # see duplicates.py
     copies: np.ndarray  # how many rows each position stands for; empty if the chains are
-    boxes: np.ndarray  # (nodes, 2, padded columns) the sketches' minima and negated maxima
+    boxes: np.ndarray  # (nodes, 2, padded columns) the approximations' minima and negated maxima
     panels: np.ndarray  # (panels, words, PANEL)
     fine: np.ndarray  # by position, what `write_fine` gives; empty unless the panels are int8
     # These are empty until `with_tags` gives them.
@@ -37,16 +37,18 @@ class Tree(NamedTuple):
     only_tags: np.ndarray = _NO_TAGS  # by node: the tag of all its rows, or else MIXED
 
 
-def plant(ruler: Ruler, tags: np.ndarray, encoding: Encoding, leaf_size: int, threads: int) -> Tree:
+def build_tree(
+    flat: FlatSpace, tags: np.ndarray, quantizer: Quantizer, leaf_size: int, threads: int
+) -> Tree:
     """Give a tree that is complete but for its boxes and panels."""
-    rows, chains = collapse(ruler.rows, tags)
-    nodes, depth = grow(ruler, rows, encoding, leaf_size)
-    is_as_given = not len(chains) and not len(ruler.compass)
+    rows, chains = collapse(flat.rows, tags)
+    nodes, depth = grow(flat, rows, quantizer, leaf_size)
+    is_as_given = not len(chains) and not len(flat.centring)
     order, ends = sort_by_leaf(
         nodes,
         len(rows),
-        lambda span: ruler.rows[span] if is_as_given else points_at(ruler, rows[span]),
-        ruler.width,
+        lambda span: flat.rows[span] if is_as_given else points_at(flat, rows[span]),
+        flat.width,
         threads,
     )
     sizes = np.diff(ends, prepend=0)
@@ -60,28 +62,25 @@ def plant(ruler: Ruler, tags: np.ndarray, encoding: Encoding, leaf_size: int, th
     return Tree(nodes, depth, order, tags, n_tags, chains, copies, empty, empty, fine)
 
 
-def pack(ruler: Ruler, tree: Tree, encoding: Encoding, threads: int) -> Tree:
+def pack(flat: FlatSpace, tree: Tree, quantizer: Quantizer, threads: int) -> Tree:
     """Give the tree with its boxes and panels."""
-    nodes, width = tree.nodes, len(encoding.caps)
+    nodes, width = tree.nodes, len(quantizer.caps)
     leaves = np.flatnonzero(nodes["cut"] == np.inf)
     leaves = leaves[np.argsort(nodes["rank"][leaves])]
     last = nodes[leaves[-1]]
     n_panels = int(last["panel"] + (last["stop"] - last["start"] + PANEL - 1) // PANEL)
     tree = tree._replace(
         boxes=aligned(len(nodes), 2, width),
-        panels=aligned(n_panels, encoding.words, PANEL),
-        fine=aligned(len(tree.order) * (encoding.kind == INT8), (ruler.width + 3) // 2),
+        panels=aligned(n_panels, quantizer.words, PANEL),
+        fine=aligned(len(tree.order) * (quantizer.kind == INT8), (flat.width + 3) // 2),
     )
 
     def fill(span: slice) -> None:
-        memory = room_for_a_point(ruler), aligned(width), aligned(encoding.words)
-        _fill(ruler, tree, encoding, leaves[span], *memory)
+        memory = room_for_a_point(flat), aligned(width), aligned(quantizer.words)
+        _fill(flat, tree, quantizer, leaves[span], *memory)
 
-    run_all(
-        fill,
-        spans(len(leaves), len(leaves) * _CELLS_PER_TASK // (len(tree.order) * width)),
-        threads,
-    )
+    leaves_per_task = len(leaves) * _CELLS_PER_TASK // (len(tree.order) * width)
+    thread_map(fill, spans(len(leaves), leaves_per_task), threads)
     _enclose_children(nodes, tree.boxes)
     return tree
 
@@ -102,33 +101,33 @@ def with_tags(tree: Tree) -> Tree:
 
 @kernel
 def _fill(
-    ruler: Ruler,
+    flat: FlatSpace,
     tree: Tree,
-    encoding: Encoding,
+    quantizer: Quantizer,
     leaves: np.ndarray,
     room: np.ndarray,
-    drawn: np.ndarray,
+    approx: np.ndarray,
     code: np.ndarray,
 ) -> None:
-    d, panels = ruler.width, tree.panels.view(np.uint32)
-    words = (drawn if encoding.kind < INT16 else code).view(np.uint32)
-    signed = encoding.words - TRAILER if encoding.kind == INT8 else 0
-    ahead = rows_ahead(ruler.rows)
+    d, panels = flat.width, tree.panels.view(np.uint32)
+    words = (approx if quantizer.kind < INT16 else code).view(np.uint32)
+    signed = quantizer.words - TRAILER if quantizer.kind == INT8 else 0
+    ahead = rows_ahead(flat.rows)
     for leaf in range(len(leaves)):
         node, box = tree.nodes[leaves[leaf]], tree.boxes[leaves[leaf]]
         for j in range(d):
             box[0, j] = box[1, j] = np.inf
         for i in range(np.int64(node.stop) - node.start):
-            fetch_row(ruler.rows, tree.order[min(node.start + i + ahead, len(tree.order) - 1)])
-            (point,) = point_of(ruler, tree.order[node.start + i], room)
-            draw(encoding, point, drawn)
-            enclose(box, drawn, d, len(drawn))
+            fetch_row(flat.rows, tree.order[min(node.start + i + ahead, len(tree.order) - 1)])
+            (point,) = point_of(flat, tree.order[node.start + i], room)
+            approximate(quantizer, point, approx)
+            enclose(box, approx, d, len(approx))
             if len(tree.fine):
-                write_fine(drawn, tree.fine[node.start + i])
-            if encoding.kind >= INT16:
-                quantize(encoding, drawn, code)
+                write_fine(approx, tree.fine[node.start + i])
+            if quantizer.kind >= INT16:
+                quantize(quantizer, approx, code)
             panel = panels[node.panel + i // PANEL]
-            for j in range(encoding.words):
+            for j in range(quantizer.words):
                 panel[j, i % PANEL] = words[j] ^ (0x80808080 if j < signed else 0)
 
 

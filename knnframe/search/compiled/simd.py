@@ -3,48 +3,33 @@
 Only the vector width depends on the CPU. Arrays are C-contiguous, and offsets count elements.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 
-from knnframe.search.compiled.jit import cpu_features, operation
-from knnframe.search.distance import LANES
-from knnframe.search.sketch import CLIP
-
-if TYPE_CHECKING:
-    from knnframe.search.compiled.builder import Builder
-
-FEATURES = cpu_features()
-#: float32 values in a register.
-WIDTH = 16 if "+avx512bw" in FEATURES else 8 if "+avx2" in FEATURES else 4
-
-#: How the gaps of the columns combine.
-SQUARES, SUM, LARGEST = NORMS = range(3)
+from knnframe.search.approximation import CLIP
+from knnframe.search.compiled.builder import DOUBLES, F32, F64, FLOATS, I32, I64, Builder, Value
+from knnframe.search.compiled.jit import intrinsic
+from knnframe.search.compiled.target import WIDTH
+from knnframe.search.metrics import LANES, LARGEST, NORMS, SQUARES
 
 GROUPS = 32
 
-I32, I64, F32, F64 = ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
-FLOATS, DOUBLES = ir.VectorType(F32, WIDTH), ir.VectorType(F64, LANES)
-Value = Any
 
-
-@operation("int64")
+@intrinsic("int64")
 def lowest_bit(b: Builder, bits: Value) -> Value:
     """Give the position of the lowest set bit."""
     return b.cttz(bits, ir.IntType(1)(1))
 
 
-@operation()
+@intrinsic()
 def prefetch(b: Builder, array: Value, offset: Value) -> None:
     """Start to bring an element into the cache."""
     address = b.bitcast(b.at(array, offset), ir.IntType(8).as_pointer())
     b.llvm("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 
 
-@operation()
+@intrinsic()
 def insert(b: Builder, ascending: Value, size: Value, value: Value, copies: Value) -> None:
     """Put copies of a value among the `size` smallest so far. Room is whole vectors."""
     count = WIDTH if value.type == F32 else WIDTH // 2
@@ -66,7 +51,7 @@ def insert(b: Builder, ascending: Value, size: Value, value: Value, copies: Valu
             b.write(b.most(shifted, b.least(old, value)), ascending, offset)
 
 
-@operation("int64")
+@intrinsic("int64")
 def count_up_to(b: Builder, keys: Value, size: Value, limit: Value) -> Value:
     """Count the float32 keys that are at most `limit`. They are padded to whole vectors."""
     count = b.variable(I64(0))
@@ -77,9 +62,9 @@ def count_up_to(b: Builder, keys: Value, size: Value, limit: Value) -> Value:
     return b.load(count)
 
 
-@operation("float32")
+@intrinsic("float32")
 def kth_of_minima(b: Builder, keys: Value, size: Value, k: Value) -> Value:
-    """Deal float32 keys into GROUPS, and give the k-th smallest of the groups' minima."""
+    """Spread float32 keys over GROUPS, and give the k-th smallest of the groups' minima."""
     far, offsets = FLOATS([math.inf] * WIDTH), range(0, GROUPS, WIDTH)
     slots = [b.variable(far) for _ in offsets]
     with b.loop(size, GROUPS) as i:
@@ -102,7 +87,7 @@ def kth_of_minima(b: Builder, keys: Value, size: Value, k: Value) -> Value:
     return b.fold(kth, LARGEST)
 
 
-@operation("int64")
+@intrinsic("int64")
 def count_before(b: Builder, keys: Value, rows: Value, size: Value, i: Value) -> Value:
     """Count the float64 pairs of key and row that precede the i-th. Keys are padded with inf."""
     lanes = WIDTH // 2
@@ -117,42 +102,44 @@ def count_before(b: Builder, keys: Value, rows: Value, size: Value, i: Value) ->
     return b.load(count)
 
 
-@operation()
-def sketch(b: Builder, point: Value, size: Value, centre: Value, scales: Value, out: Value) -> None:
-    """Do what `Sketch.draw` does. All but the point are padded to whole vectors, with zeros."""
+@intrinsic()
+def to_float32(
+    b: Builder, point: Value, size: Value, centre: Value, scales: Value, out: Value
+) -> None:
+    """Do what `Approximation.apply` does. All but the point have zeros up to whole vectors."""
     for j, read in b.stretches(size):
         moved = b.fmul(b.fsub(read(point), b.read(centre, j, DOUBLES)), b.read(scales, j, DOUBLES))
         clipped = b.least(b.most(moved, DOUBLES([-CLIP] * LANES)), DOUBLES([CLIP] * LANES))
         b.write(b.fptrunc(clipped, ir.VectorType(F32, LANES)), out, j)
 
 
-@operation()
-def turn(b: Builder, drawn: Value, size: Value) -> None:
+@intrinsic()
+def rotate(b: Builder, approx: Value, size: Value) -> None:
     """Rotate each whole block of 16 columns by a Hadamard matrix, which evens out their sizes."""
     lanes, vector = range(16), ir.VectorType(F32, 16)
     # These signs keep a block of equal values from piling up in one column.
     quarters = vector([0.25 * (-1) ** (i & i >> 2 & 3).bit_count() for i in lanes])
     with b.loop(b.and_(size, I64(-16)), 16) as j:
-        block = b.fmul(b.read(drawn, j, vector), quarters)
+        block = b.fmul(b.read(approx, j, vector), quarters)
         for bit in (1, 2, 4, 8):
             signed = b.fmul(block, vector([-1.0 if i & bit else 1.0 for i in lanes]))
             block = b.fadd(signed, b.pick(block, [i ^ bit for i in lanes]))
-        b.write(block, drawn, j)
+        b.write(block, approx, j)
 
 
-@operation()
-def enclose(b: Builder, box: Value, drawn: Value, size: Value, padded: Value) -> None:
-    """Widen a box of minima and then negated maxima, so that it holds a sketch."""
+@intrinsic()
+def enclose(b: Builder, box: Value, approx: Value, size: Value, padded: Value) -> None:
+    """Widen a box of minima and then negated maxima, so that it holds an approximation."""
     vector = ir.VectorType(F32, LANES)
     with b.loop(size, LANES) as j:
-        values = b.read(drawn, j, vector)
+        values = b.read(approx, j, vector)
         for offset, bound in ((j, values), (b.add(padded, j), b.fneg(values))):
             b.write(b.least(b.read(box, offset, vector), bound), box, offset)
 
 
-@operation("float32")
+@intrinsic("float32")
 def box_key(b: Builder, norm: Value, box: Value, query: Value, caps: Value, size: Value) -> Value:
-    """Give the distance from a sketch to a box, squared under SQUARES."""
+    """Give the distance from an approximation to a box, squared under SQUARES."""
     key, total = b.variable(F32(0)), b.variable(FLOATS(None))
     for case in b.cases(norm, NORMS):
         with b.loop(size, WIDTH) as j:
@@ -165,11 +152,11 @@ def box_key(b: Builder, norm: Value, box: Value, query: Value, caps: Value, size
     return b.load(key)
 
 
-@operation("float64")
+@intrinsic("float64")
 def exact_key(
     b: Builder, norm: Value, query: Value, point: Value, columns: Value, size: Value, scale: Value
 ) -> Value:
-    """Combine the gaps times `scale` in float64, in the order of `distance.py`.
+    """Combine the gaps times `scale` in float64, in the order of metrics.py.
 
     `columns` holds the factors and then the largest raw gaps (1 if categorical), LANES of each in
     turn.
@@ -185,15 +172,15 @@ def exact_key(
     return b.load(key)
 
 
-@operation("float64")
-def direction(b: Builder, row: Value, size: Value, compass: Value, out: Value) -> Value:
+@intrinsic("float64")
+def direction(b: Builder, row: Value, size: Value, centring: Value, out: Value) -> Value:
     """Do what `Distance.directions` does, and give 0 for a zero vector, or else at least 1.
 
-    `compass` holds the centres, the floors and the factors, LANES of each in turn.
+    `centring` holds the centres, the floors and the factors, LANES of each in turn.
     """
 
     def column(j: Value, field: int) -> Value:
-        return b.read(b.at(compass, b.mul(j, I64(3))), field * LANES, DOUBLES)
+        return b.read(b.at(centring, b.mul(j, I64(3))), field * LANES, DOUBLES)
 
     def divide(by: Value, weighs: bool, norm: int) -> Value:
         by = b.splat(b.select(b.fcmp_ordered(">", by, F64(0)), by, F64(1)), LANES)
@@ -216,7 +203,7 @@ def direction(b: Builder, row: Value, size: Value, compass: Value, out: Value) -
     return square
 
 
-@operation("int64")
+@intrinsic("int64")
 def differing(b: Builder, tags: Value, first: Value, tag: Value) -> Value:
     """Give a bit for each of 64 int32 tags, which says that it is not `tag`."""
     some = b.read(tags, first, ir.VectorType(I32, 64))

@@ -1,42 +1,29 @@
 """The inner loop: a few queries against the rows of a leaf, a register tile at a time.
 
 A leaf is stored as panels of PANEL rows. Within a panel each 32-bit word of the rows' codes (see
-encoding.py) lies contiguously, so one load serves WIDTH rows and one broadcast serves a query.
+quantization.py) lies contiguously, so one load serves WIDTH rows and one broadcast serves a query.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from llvmlite import ir
 
-from knnframe.search.compiled.jit import operation
-from knnframe.search.compiled.simd import (
-    F32,
-    FEATURES,
-    FLOATS,
-    I32,
-    I64,
-    NORMS,
-    SQUARES,
-    WIDTH,
-    Value,
-)
-
-if TYPE_CHECKING:
-    from knnframe.search.compiled.builder import Builder
+from knnframe.search.compiled.builder import F32, FLOATS, I32, I64, Builder, Value
+from knnframe.search.compiled.jit import intrinsic
+from knnframe.search.compiled.target import FEATURES, WIDTH
+from knnframe.search.metrics import NORMS, SQUARES
 
 PANEL = 2 * WIDTH
 #: The most rows in a sweep, and the 64-bit words that hold one query's hits.
 SWEEP, HIT_WORDS = 512, 8
 #: Queries in a full tile, whose totals take half the registers, and in a tile for leftovers.
-MANY, FEW = 8 if WIDTH == 16 or "+neon" in FEATURES else 5, 2
+MANY, FEW = 8 if WIDTH == 16 or "neon" in FEATURES else 5, 2
 
 #: The kinds of tile. Those below INT16 are float32: a norm, plus CAPPED for categorical columns.
 #: INT16 and INT8 serve SQUARES, and MINIMA serves SUM with int16 codes.
 CAPPED = len(NORMS)
 INT16, MINIMA, INT8 = range(2 * CAPPED, 2 * CAPPED + 3)
-HAS_INT8 = {16: "+avx512vnni", 8: "+avxvnni"}.get(WIDTH) in FEATURES
+HAS_INT8 = {16: "avx512vnni", 8: "avxvnni"}.get(WIDTH) in FEATURES
 
 #: The words that follow an integer code: its step, its own term in a distance (its squared
 #: length, or under MINIMA its sum), its error, and where the integer dot product starts.
@@ -47,14 +34,14 @@ INTEGERS = ir.VectorType(I32, WIDTH)
 _HALVES = (0, WIDTH)
 
 
-class _Query(NamedTuple):
+class _TileQuery(NamedTuple):
     code: Value
-    reach: Value
+    radius: Value
     keys: Value
     hits: Value
 
 
-@operation("int64")
+@intrinsic("int64")
 def sweep(
     b: Builder,
     kind: Value,
@@ -63,7 +50,7 @@ def sweep(
     words: Value,
     caps: Value,
     codes: Value,
-    reaches: Value,
+    radii: Value,
     ids: Value,
     count: Value,
     keys: Value,
@@ -72,17 +59,17 @@ def sweep(
     """Compare the `count` queries in `ids`, at most MANY, with `size` rows, at most SWEEP.
 
     For the i-th query and the r-th row, `keys[i, r]` receives their key, and bit `i * SWEEP + r`
-    of `hits` says whether the row may be within reach. The result has a bit for each word of
+    of `hits` says whether the row may be within the radius. The result has a bit for each word of
     `hits` that holds any.
     """
 
-    def query(slot: int) -> _Query:
+    def query(slot: int) -> _TileQuery:
         # Spare slots repeat the first query.
         place = b.select(b.icmp_signed("<", I64(slot), count), I64(slot), I64(0))
         which = b.zext(b.read(ids, place, I32), I64)
         bits = b.bitcast(b.at(hits, slot * HIT_WORDS), ir.IntType(8).as_pointer())
-        reach = b.read(reaches, which, F32)
-        return _Query(b.at(codes, b.mul(which, words)), reach, b.at(keys, slot * SWEEP), bits)
+        radius = b.read(radii, which, F32)
+        return _TileQuery(b.at(codes, b.mul(which, words)), radius, b.at(keys, slot * SWEEP), bits)
 
     for slots in b.cases(
         b.select(b.icmp_signed(">", count, I64(FEW)), I64(MANY), I64(FEW)), (FEW, MANY)
@@ -120,7 +107,7 @@ def _difference_tile(
     panel: Value,
     row: Value,
     words: Value,
-    queries: list[_Query],
+    queries: list[_TileQuery],
     caps: Value,
 ) -> None:
     """Keys are float32 distances, squared under SQUARES."""
@@ -136,20 +123,20 @@ def _difference_tile(
                     gap = b.least(b.math("fabs", gap), b.splat(b.read(caps, j, F32)))
                 b.update(total, b.accumulate, gap, norm)
     for query, pair in zip(queries, totals, strict=True):
-        limit = b.splat(b.fmul(query.reach, query.reach) if norm == SQUARES else query.reach)
+        limit = b.splat(b.fmul(query.radius, query.radius) if norm == SQUARES else query.radius)
         keys = [b.load(total) for total in pair]
         _report(b, query, row, keys, [b.fcmp_ordered("<=", key, limit) for key in keys])
 
 
 def _product_tile(
-    b: Builder, kind: int, panel: Value, row: Value, words: Value, queries: list[_Query]
+    b: Builder, kind: int, panel: Value, row: Value, words: Value, queries: list[_TileQuery]
 ) -> None:
     """Keys are distances between integer codes, squared under SQUARES, less the query's own term.
 
     As (q - x)^2 is q^2 + x^2 - 2qx, so |q - x| is q + x - 2 min(q, x).
     """
 
-    def own(query: _Query, field: int, element: ir.Type = F32) -> Value:
+    def own(query: _TileQuery, field: int, element: ir.Type = F32) -> Value:
         return b.splat(b.read(b.at(query.code, words), field, element))
 
     totals = [[b.variable(own(query, BIAS, I32)) for _ in _HALVES] for query in queries]
@@ -167,13 +154,13 @@ def _product_tile(
         keys, within = [], []
         for total, step, term, error in zip(pair, steps, terms, errors, strict=True):
             product = b.fmul(b.sitofp(b.load(total), FLOATS), step)
-            reach = b.fadd(b.splat(query.reach), error)
+            radius = b.fadd(b.splat(query.radius), error)
             if kind == MINIMA:
                 keys.append(b.fadd(product, term))
-                spare = b.fsub(reach, keys[-1])
+                spare = b.fsub(radius, keys[-1])
             else:
                 keys.append(b.math("fmuladd", product, own(query, STEP), term))
-                spare = b.math("fmuladd", reach, reach, b.fneg(keys[-1]))
+                spare = b.math("fmuladd", radius, radius, b.fneg(keys[-1]))
             within.append(b.fcmp_ordered(">=", spare, own(query, OWN)))
         _report(b, query, row, keys, within)
 
@@ -195,7 +182,9 @@ def _word(b: Builder, panel: Value, j: Value, kind: ir.Type) -> list[Value]:
     return [b.read(b.at(panel, b.mul(j, I64(PANEL))), half, kind) for half in _HALVES]
 
 
-def _report(b: Builder, query: _Query, row: Value, keys: list[Value], within: list[Value]) -> None:
+def _report(
+    b: Builder, query: _TileQuery, row: Value, keys: list[Value], within: list[Value]
+) -> None:
     for half, key in zip(_HALVES, keys, strict=True):
         b.write(key, b.at(query.keys, row), half)
     bits = b.bitcast(b.pick(within[0], range(PANEL), within[1]), ir.IntType(PANEL))

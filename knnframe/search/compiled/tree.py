@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from knnframe.search.compiled.encoding import Encoding
-from knnframe.search.compiled.jit import inlined, kernel, plain
-from knnframe.search.compiled.ruler import Ruler, points_at
-from knnframe.search.sketch import CLIP
-from knnframe.search.workers import run_all, spans
+from knnframe.search.approximation import CLIP
+from knnframe.search.compiled.jit import c_array, inlined, kernel
+from knnframe.search.compiled.measure import FlatSpace, points_at
+from knnframe.search.compiled.quantization import Quantizer
+from knnframe.threads import spans, thread_map
 
 #: A node's children are `left` and `left + 1`, and take the points up to and above `cut` in
 #: `column`. A leaf is its own `left`, with an infinite cut. Its `rank` counts leaves from the left;
@@ -28,18 +28,18 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def grow(
-    ruler: Ruler, rows: np.ndarray, encoding: Encoding, leaf_size: int
+    flat: FlatSpace, rows: np.ndarray, quantizer: Quantizer, leaf_size: int
 ) -> tuple[np.ndarray, int]:
     """Give the nodes and the depth of a tree with up to about `leaf_size` of `rows` a leaf."""
     size = len(rows) * _SAMPLES_PER_LEAF // leaf_size + 1
     # Steps of the golden ratio spread evenly over the rows, and so does any run of them.
     spots = np.arange(size) * _GOLDEN % 1 * len(rows)
-    sample = points_at(ruler, rows[spots.astype(np.intp)])
+    sample = points_at(flat, rows[spots.astype(np.intp)])
     # Sparse columns split off few rows at a time; such a chain has to end somewhere.
     most_levels = 3 * size.bit_length()
-    nodes, sums = np.zeros(2 * size, NODE), np.empty((2, ruler.width))
+    nodes, sums = np.zeros(2 * size, NODE), np.empty((2, flat.width))
     ids = np.arange(size, dtype=np.uint32)
-    count, depth = _grow(sample, ids, encoding, nodes, sums, most_levels)
+    count, depth = _grow(sample, ids, quantizer, nodes, sums, most_levels)
     nodes = nodes.view(np.uint8)[: count * NODE.itemsize].copy().view(NODE)
     leaves = np.flatnonzero(nodes["cut"] == np.inf)
     nodes["rank"][leaves[np.argsort(nodes["start"][leaves])]] = np.arange(len(leaves))
@@ -50,7 +50,7 @@ def grow(
 def _grow(
     sample: np.ndarray,
     ids: np.ndarray,
-    encoding: Encoding,
+    quantizer: Quantizer,
     nodes: np.ndarray,
     sums: np.ndarray,
     most_levels: int,
@@ -66,7 +66,7 @@ def _grow(
             if len(rows) <= _SAMPLES_PER_LEAF or depth == most_levels:
                 continue
             few = rows[: min(_SAMPLES_PER_LEAF + len(rows) // 16, 128)]
-            column = _widest_column(sample, few, encoding, sums)
+            column = _widest_column(sample, few, quantizer, sums)
             cut = _cut(sample, few, column)
             below = partition(sample, rows, column, cut)
             if 0 < below < len(rows):
@@ -79,7 +79,7 @@ def _grow(
 
 @inlined
 def _widest_column(
-    points: np.ndarray, rows: np.ndarray, encoding: Encoding, sums: np.ndarray
+    points: np.ndarray, rows: np.ndarray, quantizer: Quantizer, sums: np.ndarray
 ) -> int:
     d, first = points.shape[1], points[rows[0]]
     for j in range(d):
@@ -87,8 +87,8 @@ def _widest_column(
     for i in range(1, len(rows)):
         point = points[rows[i]]
         for j in range(d):
-            cap = min(encoding.caps[j], CLIP)
-            gap = min(max((point[j] - first[j]) * encoding.scales[j], -cap), cap)
+            cap = min(quantizer.caps[j], CLIP)
+            gap = min(max((point[j] - first[j]) * quantizer.scales[j], -cap), cap)
             sums[0, j] += gap
             sums[1, j] += gap * gap
     widest, most = 0, 0.0
@@ -138,9 +138,9 @@ def sort_by_leaf(
     ends = np.zeros(len(nodes) // 2 + 1, np.int64)
 
     def descend(span: slice) -> None:
-        _descend(nodes, plain(points_in(span)), ranks[span])
+        _descend(nodes, c_array(points_in(span)), ranks[span])
 
-    run_all(descend, spans(count, max(2**17 // d, 1024)), threads)
+    thread_map(descend, spans(count, max(2**17 // d, 1024)), threads)
     _counting_sort(ranks, ends, order)
     return order, ends
 

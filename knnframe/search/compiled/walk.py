@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from knnframe.search.compiled.encoding import Encoding, draw, quantize
+from knnframe.search.approximation import FLOOR, ROUNDING, TRUSTED
 from knnframe.search.compiled.jit import aligned, inlined, kernel
 from knnframe.search.compiled.packing import MIXED, Tree
+from knnframe.search.compiled.quantization import Quantizer, approximate, quantize
 from knnframe.search.compiled.simd import (
     GROUPS,
-    SQUARES,
-    WIDTH,
     box_key,
     count_up_to,
     differing,
@@ -18,6 +17,7 @@ from knnframe.search.compiled.simd import (
     kth_of_minima,
     lowest_bit,
 )
+from knnframe.search.compiled.target import WIDTH
 from knnframe.search.compiled.tiles import (
     ERROR,
     HIT_WORDS,
@@ -30,24 +30,24 @@ from knnframe.search.compiled.tiles import (
     sweep,
 )
 from knnframe.search.compiled.tree import partition
-from knnframe.search.sketch import FLOOR, ROUNDING, TRUSTED
+from knnframe.search.metrics import SQUARES
 
-#: A row that may be a query's neighbour, and bounds on the distance between their sketches.
+#: A row that may be a query's neighbour, and bounds on the distance between their approximations.
 CANDIDATE = np.dtype([("query", "u4"), ("position", "u4"), ("lower", "f4"), ("upper", "f4")])
 
 _BISECTIONS = 12
 
 
-class Batch(NamedTuple):
+class WalkState(NamedTuple):
     """The memory of one walk, for m queries."""
 
     k: int
     barred: np.ndarray  # (m,) a tag whose rows do not count; or empty
-    drawn: np.ndarray  # (m, padded columns) sketches
+    approx: np.ndarray  # (m, padded columns) approximations
     codes: np.ndarray  # (m, words)
-    slack: np.ndarray  # (m,) as in sketch.py
-    blur: np.ndarray  # (m,) twice the error of the query's code
-    reach: np.ndarray  # (m,) no row beyond it matters
+    slack: np.ndarray  # (m,) as in approximation.py
+    code_error: np.ndarray  # (m,) twice the error of the query's code
+    radius: np.ndarray  # (m,) no row beyond it matters
     best: np.ndarray  # (m, padded k) the smallest upper bounds so far, ascending
     lists: np.ndarray  # query numbers: all m, then a stack of the lists that visit each node
     visits: np.ndarray  # a stack of nodes to visit
@@ -56,15 +56,15 @@ class Batch(NamedTuple):
     log: np.ndarray  # CANDIDATEs
 
 
-def new_batch(
-    tree: Tree, encoding: Encoding, m: int, k: int, barred: np.ndarray, capacity: int
-) -> Batch:
+def new_walk(
+    tree: Tree, quantizer: Quantizer, m: int, k: int, barred: np.ndarray, capacity: int
+) -> WalkState:
     """Set memory aside for a walk that may keep `capacity` candidates."""
-    return Batch(
+    return WalkState(
         k,
         barred,
-        aligned(m, len(encoding.caps)),
-        np.empty((m, encoding.words), np.float32),
+        aligned(m, len(quantizer.caps)),
+        np.empty((m, quantizer.words), np.float32),
         np.empty(m, np.float32),
         np.zeros(m, np.float32),
         np.empty(m, np.float32),
@@ -79,34 +79,34 @@ def new_batch(
 
 @kernel
 def walk(
-    tree: Tree, encoding: Encoding, queries: np.ndarray, batch: Batch, most_swept: int
+    tree: Tree, quantizer: Quantizer, queries: np.ndarray, state: WalkState, most_swept: int
 ) -> tuple[int, int]:
     """Count the candidates at the start of the log, and the pairs swept.
 
     The walk gives up, with -1 candidates, if they do not fit or if it passes `most_swept`.
 
-    A visit to a node names three stretches of `batch.lists`: the queries whose own leaf is under
-    it, and two of queries that have seen their own leaf, and come in if its box is within reach.
+    A visit to a node names three stretches of `state.lists`: the queries whose own leaf is under
+    it, and two of queries that have seen their own leaf, and come in if its box is near enough.
     """
-    m, lists, logged, swept = len(queries), batch.lists, 0, 0
-    _start(encoding, queries, batch)
+    m, lists, logged, swept = len(queries), state.lists, 0, 0
+    _start(quantizer, queries, state)
     zero = np.int64(0)
-    pending = _push(batch.visits, zero, zero, zero, m, m, m, zero, zero)
+    pending = _push(state.visits, zero, zero, zero, m, m, m, zero, zero)
     while pending:
         pending -= 1
-        visit = batch.visits[pending]
+        visit = state.visits[pending]
         number, home, home_end, start = visit[0], visit[1], visit[2], visit[4]
         node, box = tree.nodes[number], tree.boxes[number]
-        end, only_tag = start, tree.only_tags[number] if len(batch.barred) else MIXED
+        end, only_tag = start, tree.only_tags[number] if len(state.barred) else MIXED
         for stretch in (3, 5):
             ids = lists[visit[stretch] : visit[stretch + 1]]
-            end = _admit(encoding, batch, box, only_tag, ids, end)
+            end = _admit(quantizer, state, box, only_tag, ids, end)
         if end == start and home == home_end:
             continue
         if node.left == number:
             for i in range(home, home_end):
                 lists[end], end = lists[i], end + 1
-            logged = _scan_leaf(tree, encoding, batch, node, lists[start:end], logged)
+            logged = _scan_leaf(tree, quantizer, state, node, lists[start:end], logged)
             swept += (end - start) * (np.int64(node.stop) - node.start)
             if logged < 0 or swept > most_swept:
                 return -1, swept
@@ -116,10 +116,10 @@ def walk(
         if home == home_end and queries[lists[start], node.column] > node.cut:
             left, right = right, left
         if split < home_end:
-            pending = _push(batch.visits, pending, left, zero, zero, end, end, split, home_end)
-        pending = _push(batch.visits, pending, right, split, home_end, start, end, home, split)
-        pending = _push(batch.visits, pending, left, home, split, start, end, zero, zero)
-    return prune(batch, logged), swept
+            pending = _push(state.visits, pending, left, zero, zero, end, end, split, home_end)
+        pending = _push(state.visits, pending, right, split, home_end, start, end, home, split)
+        pending = _push(state.visits, pending, left, home, split, start, end, zero, zero)
+    return prune(state, logged), swept
 
 
 @inlined
@@ -130,104 +130,111 @@ def _push(visits: np.ndarray, pending: int, *fields: int) -> int:
 
 
 @inlined
-def _start(encoding: Encoding, queries: np.ndarray, batch: Batch) -> None:
+def _start(quantizer: Quantizer, queries: np.ndarray, state: WalkState) -> None:
     d = queries.shape[1]
     for q in range(len(queries)):
-        drawn, code = batch.drawn[q], batch.codes[q]
-        draw(encoding, queries[q], drawn)
+        approx, code = state.approx[q], state.codes[q]
+        approximate(quantizer, queries[q], approx)
         length = largest = 0.0
         for j in range(d):
-            size = np.float64(abs(drawn[j]))
+            size = np.float64(abs(approx[j]))
             largest = max(largest, size)
-            if encoding.caps[j] == np.inf:
-                length += size * size if encoding.norm == SQUARES else size
-        slack = ROUNDING * (np.sqrt(length) if encoding.norm == SQUARES else length) + FLOOR * d
-        if encoding.kind >= INT16:
-            quantize(encoding, drawn, code)
-            draw(encoding, queries[q], drawn)
-            batch.blur[q] = 2 * code[len(code) - TRAILER + ERROR]
+            if quantizer.caps[j] == np.inf:
+                length += size * size if quantizer.norm == SQUARES else size
+        slack = ROUNDING * (np.sqrt(length) if quantizer.norm == SQUARES else length) + FLOOR * d
+        if quantizer.kind >= INT16:
+            quantize(quantizer, approx, code)
+            approximate(quantizer, queries[q], approx)
+            state.code_error[q] = 2 * code[len(code) - TRAILER + ERROR]
         else:
             for j in range(d):
-                code[j] = drawn[j]
-        batch.slack[q] = slack if largest <= TRUSTED else np.inf
-        batch.reach[q], batch.lists[q] = np.inf, q
-        for j in range(batch.best.shape[1]):
-            batch.best[q, j] = np.inf
+                code[j] = approx[j]
+        state.slack[q] = slack if largest <= TRUSTED else np.inf
+        state.radius[q], state.lists[q] = np.inf, q
+        for j in range(state.best.shape[1]):
+            state.best[q, j] = np.inf
 
 
 @inlined
 def _admit(
-    encoding: Encoding, batch: Batch, box: np.ndarray, only_tag: int, ids: np.ndarray, end: int
+    quantizer: Quantizer,
+    state: WalkState,
+    box: np.ndarray,
+    only_tag: int,
+    ids: np.ndarray,
+    end: int,
 ) -> int:
-    """Add to the lists, at `end`, the queries that have the box within reach."""
+    """Add to the lists, at `end`, the queries that have the box within the radius."""
     for i in range(len(ids)):
         q = ids[i]
-        if only_tag != MIXED and only_tag == batch.barred[q]:
+        if only_tag != MIXED and only_tag == state.barred[q]:
             continue
-        key = box_key(encoding.norm, box, batch.drawn[q], encoding.caps, box.shape[1])
-        reach = batch.reach[q]
-        batch.lists[np.uint64(end)] = q
-        end += key <= (reach * reach if encoding.norm == SQUARES else reach)
+        key = box_key(quantizer.norm, box, state.approx[q], quantizer.caps, box.shape[1])
+        radius = state.radius[q]
+        state.lists[np.uint64(end)] = q
+        end += key <= (radius * radius if quantizer.norm == SQUARES else radius)
     return end
 
 
 @inlined
 def _scan_leaf(
-    tree: Tree, encoding: Encoding, batch: Batch, node: Any, ids: np.ndarray, logged: int
+    tree: Tree, quantizer: Quantizer, state: WalkState, node: Any, ids: np.ndarray, logged: int
 ) -> int:
-    full = len(batch.log) - MANY * SWEEP
+    full = len(state.log) - MANY * SWEEP
     stop: Any = np.int64(node.stop)
     for position in range(node.start, node.stop, SWEEP):
         panels = tree.panels[node.panel + (position - np.int64(node.start)) // PANEL :]
         size, first, seeded = min(stop - position, SWEEP), 0, False
         while first < len(ids):
             if logged > full:
-                logged = prune(batch, logged)
+                logged = prune(state, logged)
                 if 3 * logged > 2 * full:
                     return -1
             group = ids[first : first + MANY]
             words = sweep(
-                *(encoding.kind, panels, size, encoding.words, encoding.caps),
-                *(batch.codes, batch.reach, group, len(group), batch.keys, batch.hits),
+                *(quantizer.kind, panels, size, quantizer.words, quantizer.caps),
+                *(state.codes, state.radius, group, len(group), state.keys, state.hits),
             )
             # Queries at home come last. Sweeping twice is cheaper than logging their whole leaf.
-            seeded = not seeded and batch.reach[group[-1]] == np.inf and size > batch.k + 8
+            seeded = not seeded and state.radius[group[-1]] == np.inf and size > state.k + 8
             if seeded:
-                _seed(encoding, batch, panels, tree.placed_tags[position:], size, group)
+                _seed(quantizer, state, panels, tree.placed_tags[position:], size, group)
                 continue
             while words:
                 word, words = lowest_bit(words), words & (words - 1)
                 q = group[word // HIT_WORDS]
-                logged = _log_hits(tree, encoding, batch, panels, position, q, word, logged)
+                logged = _log_hits(tree, quantizer, state, panels, position, q, word, logged)
             first += MANY
     return logged
 
 
 @inlined
 def _seed(
-    encoding: Encoding,
-    batch: Batch,
+    quantizer: Quantizer,
+    state: WalkState,
     panels: np.ndarray,
     tags: np.ndarray,
     size: int,
     ids: np.ndarray,
 ) -> None:
-    """Draw in the queries' reach from the last sweep's keys."""
-    trailer, error = encoding.words - TRAILER, np.float32(0)
-    if encoding.kind >= INT16:
+    """Shrink the queries' radius from the last sweep's keys."""
+    trailer, error = quantizer.words - TRAILER, np.float32(0)
+    if quantizer.kind >= INT16:
         for i in range(size):
             error = max(error, panels[i // PANEL, trailer + ERROR, i % PANEL])
     for slot in range(len(ids)):
-        q, keys = ids[slot], batch.keys[slot]
-        if len(batch.barred):
-            barred = batch.barred[q]
+        q, keys = ids[slot], state.keys[slot]
+        if len(state.barred):
+            barred = state.barred[q]
             for i in range(size):
                 keys[i] = np.float32(np.inf) if tags[i] == barred else keys[i]
-        own = batch.codes[q, trailer + OWN] if encoding.kind >= INT16 else np.float32(0)
-        few = 3 * batch.k <= 2 * GROUPS
-        kth = kth_of_minima(keys, size, batch.k) if few else _bisect(keys, size, batch.k, own)
+        own = state.codes[q, trailer + OWN] if quantizer.kind >= INT16 else np.float32(0)
+        few = 3 * state.k <= 2 * GROUPS
+        kth = kth_of_minima(keys, size, state.k) if few else _bisect(keys, size, state.k, own)
         key = max(kth + own, np.float32(0))
-        draw_in(encoding, batch, q, (np.sqrt(key) if encoding.norm == SQUARES else key) + error)
+        shrink_radius(
+            quantizer, state, q, (np.sqrt(key) if quantizer.norm == SQUARES else key) + error
+        )
 
 
 @inlined
@@ -244,17 +251,17 @@ def _bisect(keys: np.ndarray, size: int, k: int, own: Any) -> Any:
 
 
 @inlined
-def draw_in(encoding: Encoding, batch: Batch, q: int, bound: float) -> None:
-    """Shorten a query's reach, given that k rows are within `bound`."""
-    reach = (bound + 2 * batch.slack[q] + batch.blur[q]) * (1 + 3 * encoding.error)
-    batch.reach[q] = min(batch.reach[q], reach if bound <= TRUSTED else np.inf)
+def shrink_radius(quantizer: Quantizer, state: WalkState, q: int, bound: float) -> None:
+    """Shorten a query's radius, given that k rows are within `bound`."""
+    radius = (bound + 2 * state.slack[q] + state.code_error[q]) * (1 + 3 * quantizer.error)
+    state.radius[q] = min(state.radius[q], radius if bound <= TRUSTED else np.inf)
 
 
 @inlined
 def _log_hits(
     tree: Tree,
-    encoding: Encoding,
-    batch: Batch,
+    quantizer: Quantizer,
+    state: WalkState,
     panels: np.ndarray,
     position: int,
     q: int,
@@ -262,32 +269,32 @@ def _log_hits(
     logged: int,
 ) -> int:
     """Log the hits in one word from the last sweep, whose first row is at `position`."""
-    best, k, trailer = batch.best[q], batch.k, np.uint32(encoding.words - TRAILER)
-    bits, keys = batch.hits[word], batch.keys[word // HIT_WORDS]
-    if len(batch.barred):
-        bits &= differing(tree.placed_tags, position + word % HIT_WORDS * 64, batch.barred[q])
+    best, k, trailer = state.best[q], state.k, np.uint32(quantizer.words - TRAILER)
+    bits, keys = state.hits[word], state.keys[word // HIT_WORDS]
+    if len(state.barred):
+        bits &= differing(tree.placed_tags, position + word % HIT_WORDS * 64, state.barred[q])
     while bits:
         i, bits = np.uint32(word % HIT_WORDS * 64 + lowest_bit(bits)), bits & (bits - 1)
         key, error = keys[i], np.float32(0)
-        if encoding.kind >= INT16:
-            key = max(key + batch.codes[q, trailer + OWN], np.float32(0))
+        if quantizer.kind >= INT16:
+            key = max(key + state.codes[q, trailer + OWN], np.float32(0))
             error = panels[i // PANEL, trailer + ERROR, i % PANEL]
-        distance = np.sqrt(key) if encoding.norm == SQUARES else key
-        entry, logged, upper = batch.log[np.uint64(logged)], logged + 1, distance + error
+        distance = np.sqrt(key) if quantizer.norm == SQUARES else key
+        entry, logged, upper = state.log[np.uint64(logged)], logged + 1, distance + error
         entry.query, entry.position = q, position + i
         entry.lower, entry.upper = distance - error, upper
         insert(best, k, upper, tree.copies[position + i] if len(tree.copies) else 1)
-    draw_in(encoding, batch, q, best[k - 1])
+    shrink_radius(quantizer, state, q, best[k - 1])
     return logged
 
 
 @inlined
-def prune(batch: Batch, logged: int) -> int:
-    """Drop the candidates that have fallen out of reach."""
+def prune(state: WalkState, logged: int) -> int:
+    """Drop the candidates that have fallen outside the radius."""
     kept = 0
     for i in range(logged):
-        entry = batch.log[i]
-        within = entry.lower <= batch.reach[entry.query]
-        batch.log[np.uint64(kept)] = entry
+        entry = state.log[i]
+        within = entry.lower <= state.radius[entry.query]
+        state.log[np.uint64(kept)] = entry
         kept += within
     return kept

@@ -1,10 +1,10 @@
-"""A point as the 32-bit words that tiles read: its sketch in float32, int16 or int8.
+"""A point as the 32-bit words that tiles read: its approximation in float32, int16 or int8.
 
-An integer code is the sketch in whole multiples of the point's own step, so an outlier coarsens
-no other row. Its ERROR is the measured distance from the code to the sketch, plus an allowance
-for the tile's float32 arithmetic. By the triangle inequality, the distance that a tile finds
-between two codes is within the sum of their errors of the distance between the sketches.
-Where a few columns dwarf the rest, sketches are first rotated, which allows a finer step.
+An integer code is the approximation in whole multiples of the point's own step, so an outlier
+coarsens no other row. Its ERROR is the measured distance from the code to the approximation, plus
+an allowance for the tile's float32 arithmetic. By the triangle inequality, the distance that a tile
+finds between two codes is within the sum of their errors of that between the approximations.
+Where a few columns dwarf the rest, points are first rotated, which allows a finer step.
 MINIMA codes all share one step, so there an outlier is clipped, and has a large error.
 """
 
@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnframe.search.approximation import fit_approximation
 from knnframe.search.compiled.jit import inlined, reordered
-from knnframe.search.compiled.simd import SQUARES, WIDTH, sketch, turn
+from knnframe.search.compiled.simd import rotate, to_float32
+from knnframe.search.compiled.target import WIDTH
 from knnframe.search.compiled.tiles import BIAS, ERROR, INT8, INT16, MINIMA, OWN, STEP, TRAILER
 from knnframe.search.distance import Space
-from knnframe.search.sketch import fit_sketch
+from knnframe.search.metrics import SQUARES
 
 #: A tile's squared distance errs by at most 4 * 2^-24 (|q| + |x|)^2; this is above the root
 #: by far more than the rounding of a rotation.
@@ -28,36 +30,36 @@ SUMMING = 2.0**-19
 _LARGEST_INT16 = 32767
 
 
-class Encoding(NamedTuple):
-    """A `Sketch` whose arrays are padded to whole vectors, and the kind of tile."""
+class Quantizer(NamedTuple):
+    """An `Approximation` whose arrays are padded to whole vectors, and the kind of tile."""
 
     centre: np.ndarray
     scales: np.ndarray
     caps: np.ndarray
     error: float
     norm: int
-    turned: int  # the number of columns to rotate
+    rotated: int  # the number of columns to rotate
     shared_step: float
     kind: int
     words: int
 
 
-def new_encoding(space: Space, norm: int, may_quantize: bool) -> Encoding:
-    """Give the float32 encoding, with what integer ones need too if they may follow."""
-    fitted, (n, d) = fit_sketch(space), space.shape
-    turned, step = 0, 1.0
+def fit_quantizer(space: Space, norm: int, may_quantize: bool) -> Quantizer:
+    """Give the float32 quantizer, with what integer ones need too if they may follow."""
+    fitted, (n, d) = fit_approximation(space), space.shape
+    rotated, step = 0, 1.0
     if may_quantize:
-        drawn = fitted.draw(space.points_at(slice(None, None, n // 64 + 1)))
-        squares = np.square(drawn, dtype=np.float64)
+        approx = fitted.apply(space.points_at(slice(None, None, n // 64 + 1)))
+        squares = np.square(approx, dtype=np.float64)
         largest = squares.max(axis=1)
         if norm == SQUARES and np.mean(largest > 16 * squares.mean(axis=1)) > 0.5:
-            turned = d
+            rotated = d
         # This leaves room for rows 16 times as far out as nine in ten are.
         step = 16 * max(np.sort(largest)[len(largest) * 9 // 10], 1) ** 0.5 / _LARGEST_INT16
     centre, scales, caps = padded = np.zeros((3, d + -d % max(WIDTH, 8)))
     padded[:, :d] = fitted[:3]
     caps = caps.astype(np.float32)
-    return Encoding(centre, scales, caps, fitted.error, norm, turned, step, norm, d)
+    return Quantizer(centre, scales, caps, fitted.error, norm, rotated, step, norm, d)
 
 
 def count_words(d: int, kind: int) -> int:
@@ -66,30 +68,30 @@ def count_words(d: int, kind: int) -> int:
 
 
 @inlined
-def draw(encoding: Encoding, point: np.ndarray, drawn: np.ndarray) -> None:
-    """Sketch a point, as `Sketch.draw` does."""
-    sketch(point, len(point), encoding.centre, encoding.scales, drawn)
+def approximate(quantizer: Quantizer, point: np.ndarray, approx: np.ndarray) -> None:
+    """Approximate a point, as `Approximation.apply` does."""
+    to_float32(point, len(point), quantizer.centre, quantizer.scales, approx)
 
 
 @reordered
-def quantize(encoding: Encoding, drawn: np.ndarray, code: np.ndarray) -> None:
-    """Write the integer code of a sketch that is padded with zeros, and is spoilt by this."""
-    turn(drawn, encoding.turned)
-    words, kind = len(code) - TRAILER, encoding.kind
+def quantize(quantizer: Quantizer, approx: np.ndarray, code: np.ndarray) -> None:
+    """Write the integer code of an approximation, which is padded with zeros and is spoilt."""
+    rotate(approx, quantizer.rotated)
+    words, kind = len(code) - TRAILER, quantizer.kind
     size = words * (4 if kind == INT8 else 2)
     if kind == MINIMA:
-        step = np.float32(encoding.shared_step)
-        total, length, error = _round_within(drawn, step, code.view(np.int16), size)
+        step = np.float32(quantizer.shared_step)
+        total, length, error = _round_within(approx, step, code.view(np.int16), size)
         code[words + OWN] = np.float64(step) * total
-        code[words + ERROR] = error * (1 + encoding.error) + SUMMING * step * length
+        code[words + ERROR] = error * (1 + quantizer.error) + SUMMING * step * length
     else:
-        largest, square = _sizes(drawn, size)
+        largest, square = _sizes(approx, size)
         finest = max(np.sqrt(square) / (LONGEST - np.sqrt(size)), 1e-25)
         step = np.float32(max(largest / (127 if kind == INT8 else _LARGEST_INT16), finest))
         if kind == INT8:
-            total, steps, error = _round(drawn, step, code.view(np.int8), size)
+            total, steps, error = _round(approx, step, code.view(np.int8), size)
         else:
-            total, steps, error = _round(drawn, step, code.view(np.int16), size)
+            total, steps, error = _round(approx, step, code.view(np.int16), size)
         code[words + OWN] = np.float64(step) * step * steps
         code[words + ERROR] = np.sqrt(error) + ARITHMETIC * step * np.sqrt(steps)
     code[words + STEP] = step
@@ -98,44 +100,44 @@ def quantize(encoding: Encoding, drawn: np.ndarray, code: np.ndarray) -> None:
 
 
 @inlined
-def write_fine(drawn: np.ndarray, fine: np.ndarray) -> None:
-    """Write a sketch as int16 multiples of a step, which is the last word. See sift.py."""
+def write_fine(approx: np.ndarray, fine: np.ndarray) -> None:
+    """Write an approximation as int16 multiples of a step, the last word. See rescore.py."""
     size = 2 * (len(fine) - 1)
-    fine[-1] = step = np.float32(max(_sizes(drawn, size)[0] / _LARGEST_INT16, 1e-25))
-    _round(drawn, step, fine.view(np.int16), size)
+    fine[-1] = step = np.float32(max(_sizes(approx, size)[0] / _LARGEST_INT16, 1e-25))
+    _round(approx, step, fine.view(np.int16), size)
 
 
 @reordered
-def _sizes(drawn: np.ndarray, size: int) -> tuple:
+def _sizes(approx: np.ndarray, size: int) -> tuple:
     # The bits of floats without their signs have the same order, and their maximum vectorises.
-    bits, largest, square = drawn.view(np.int32), np.int32(0), np.float32(0)
+    bits, largest, square = approx.view(np.int32), np.int32(0), np.float32(0)
     for j in range(size):
         largest = max(largest, np.int32(bits[j] & 0x7FFFFFFF))
-        square += drawn[j] * drawn[j]
+        square += approx[j] * approx[j]
     return np.int32(largest).view(np.float32), square
 
 
 @reordered
-def _round(drawn: np.ndarray, step: float, whole: np.ndarray, size: int) -> tuple:
+def _round(approx: np.ndarray, step: float, whole: np.ndarray, size: int) -> tuple:
     per_step = np.float32(1) / step
     total, square, error = np.int32(0), np.int32(0), np.float32(0)
     for j in range(size):
-        rounded = np.rint(drawn[j] * per_step)
+        rounded = np.rint(approx[j] * per_step)
         whole[j] = steps = np.int32(rounded)
         total, square = np.int32(total + steps), np.int32(square + steps * steps)
-        miss = drawn[j] - rounded * step
+        miss = approx[j] - rounded * step
         error += miss * miss
     return total, square, error
 
 
 @reordered
-def _round_within(drawn: np.ndarray, step: float, whole: np.ndarray, size: int) -> tuple:
+def _round_within(approx: np.ndarray, step: float, whole: np.ndarray, size: int) -> tuple:
     """Round and clip, so that no sum of codes passes 2^30."""
     per_step, most = np.float32(1) / step, np.float32(min(_LARGEST_INT16, 2**30 // size))
     total, length, error = np.int32(0), np.float32(0), np.float32(0)
     for j in range(size):
-        rounded = min(max(np.rint(drawn[j] * per_step), -most), most)
+        rounded = min(max(np.rint(approx[j] * per_step), -most), most)
         whole[j] = steps = np.int32(rounded)
         total, length = np.int32(total + steps), length + abs(rounded)
-        error += abs(drawn[j] - rounded * step)
+        error += abs(approx[j] - rounded * step)
     return total, length, error

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from knnframe.search.approximation import FLOOR, ROUNDING, TRUSTED, fit_approximation
 from knnframe.search.distance import Space
+from knnframe.search.metrics import LARGEST, SQUARES
 from knnframe.search.neighborhoods import ORDERED, Ignored, Neighborhoods, select
-from knnframe.search.sketch import FLOOR, ROUNDING, TRUSTED, fit_sketch
-from knnframe.search.workers import single_threaded_blas, spans
+from knnframe.threads import single_threaded_blas, spans
 
 #: Cells in a batch's table of queries by rows, and in a temporary that should stay in the cache.
 TABLE_CELLS, CACHED_CELLS = 2**18, 2**16
@@ -41,50 +42,50 @@ class Dense:
 
 
 class Filtered(Dense):
-    """Measures only the rows whose sketches are within a query's reach."""
+    """Measures only the rows whose approximations are within a query's radius."""
 
     def __init__(self, space: Space, tags: np.ndarray) -> None:
         super().__init__(space, tags)
-        self.sketch = fit_sketch(space)
-        self.squared = space.metric in ("euclidean", "cosine")
+        self.approximation = fit_approximation(space)
+        self.squared = space.metric.norm == SQUARES
         n, d = space.points.shape
         # Squared gaps in numeric columns are one matrix product; other gaps go column by column.
         self.multiplied = ~space.categorical & self.squared
         self.product = np.empty((self.multiplied.sum() + 1, n))
         self.columns = np.empty((d + 1 - len(self.product), n), dtype=np.float32)
         for span in spans(n, CACHED_CELLS // d):
-            drawn = self.sketch.draw(space.points[span]).T
-            self.product[:-1, span] = drawn[self.multiplied]
-            self.columns[:, span] = drawn[~self.multiplied]
+            approx = self.approximation.apply(space.points[span]).T
+            self.product[:-1, span] = approx[self.multiplied]
+            self.columns[:, span] = approx[~self.multiplied]
         self.product[-1] = np.einsum("jn,jn->n", self.product[:-1], self.product[:-1])
 
     def search(self, queries: np.ndarray, k: int, ignored: Ignored, detail: int) -> Neighborhoods:
         """Search for one batch of points."""
-        drawn = self.sketch.draw(queries)
-        keys = self._keys(drawn)
+        approx = self.approximation.apply(queries)
+        keys = self._keys(approx)
         ignored.blank(keys, self.tags, np.inf)
-        within = keys <= self._limits(drawn, _at_least_kth(keys, k)).astype(keys.dtype)[:, None]
+        within = keys <= self._limits(approx, _at_least_kth(keys, k)).astype(keys.dtype)[:, None]
         ignored.blank(within, self.tags, False)
         return select(*self._measure(queries, within), k, detail == ORDERED)
 
-    def _keys(self, drawn: np.ndarray) -> np.ndarray:
-        """Give the sketches' distances, or their squares less the query's own squared length."""
+    def _keys(self, approx: np.ndarray) -> np.ndarray:
+        """Give the approximate distances, or their squares less the query's own squared length."""
         if not self.squared:
-            return self._column_keys(drawn)
-        left = np.ones((len(drawn), len(self.product)))
-        left[:, :-1] = -2 * drawn[:, self.multiplied]
+            return self._column_keys(approx)
+        left = np.ones((len(approx), len(self.product)))
+        left[:, :-1] = -2 * approx[:, self.multiplied]
         with single_threaded_blas():
             keys = left @ self.product
         if len(self.columns):
-            keys += self._column_keys(drawn[:, ~self.multiplied])
+            keys += self._column_keys(approx[:, ~self.multiplied])
         return keys
 
-    def _column_keys(self, drawn: np.ndarray) -> np.ndarray:
-        keys = np.zeros((len(drawn), self.columns.shape[1]), dtype=np.float32)
+    def _column_keys(self, approx: np.ndarray) -> np.ndarray:
+        keys = np.zeros((len(approx), self.columns.shape[1]), dtype=np.float32)
         gaps = np.empty_like(keys)
-        combine = np.maximum if self.space.metric == "chebyshev" else np.add
-        caps = self.sketch.caps[~self.multiplied]
-        for values, column, cap in zip(drawn.T[:, :, None], self.columns, caps, strict=True):
+        combine = np.maximum if self.space.metric.norm == LARGEST else np.add
+        caps = self.approximation.caps[~self.multiplied]
+        for values, column, cap in zip(approx.T[:, :, None], self.columns, caps, strict=True):
             if cap < np.inf:
                 np.multiply(values != column, cap * cap if self.squared else cap, out=gaps)
             else:
@@ -92,21 +93,21 @@ class Filtered(Dense):
             combine(keys, gaps, out=keys)
         return keys
 
-    def _limits(self, drawn: np.ndarray, kth_keys: np.ndarray) -> np.ndarray:
-        """Turn each query's k-th key into its reach, as a key."""
-        numeric = np.abs(drawn[:, ~self.space.categorical], dtype=np.float64)
+    def _limits(self, approx: np.ndarray, kth_keys: np.ndarray) -> np.ndarray:
+        """Turn each query's k-th key into its radius, as a key."""
+        numeric = np.abs(approx[:, ~self.space.categorical], dtype=np.float64)
         own = np.square(numeric).sum(axis=1)
         bound = np.sqrt(np.maximum(kth_keys + own, 0)) if self.squared else kth_keys
         # The float64 product errs by under (d + 2) 2^-53 (|q| + |x|)^2, before the square root.
         rounding = ROUNDING + self.squared * 2.0**-25 * np.sqrt(len(self.product) + 1)
         length = np.sqrt(own) if self.squared else numeric.sum(axis=1)
-        slack = rounding * length + FLOOR * drawn.shape[1]
-        reach = (bound + 2 * slack) * (1 + 3 * self.sketch.error)
-        reach[np.maximum(bound, np.abs(drawn).max(axis=1)) > TRUSTED] = np.inf
-        return np.square(reach) - own if self.squared else reach
+        slack = rounding * length + FLOOR * approx.shape[1]
+        radius = (bound + 2 * slack) * (1 + 3 * self.approximation.error)
+        radius[np.maximum(bound, np.abs(approx).max(axis=1)) > TRUSTED] = np.inf
+        return np.square(radius) - own if self.squared else radius
 
     def _measure(self, queries: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give a padded table of the distances of the rows within reach, and one of those rows."""
+        """Give a padded table of the candidates' distances, and one of their rows."""
         m, n = within.shape
         cells = np.flatnonzero(within)
         sizes = np.diff(np.searchsorted(cells, np.arange(m + 1) * n))

@@ -9,9 +9,13 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+lazy from platformdirs import user_cache_path
+
 #: How the file starts that is written after the last kernel.
 COMPLETE = "complete"
 
+#: A user without a home folder gives a RuntimeError.
+_UNUSABLE = OSError, RuntimeError
 _SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX", "NUMBA_OPT")
 
 
@@ -20,24 +24,26 @@ def folder() -> Path:
     """Name a folder after all that the kernels depend on."""
     numba = find_spec("numba")
     installed = Path(numba.origin).stat().st_mtime if numba and numba.origin else None
-    here = Path(__file__).parent
-    setting = sys.version, platform.machine(), here, installed, [*map(os.getenv, _SETTINGS)]
-    sources = b"".join(path.read_bytes() for path in sorted(here.rglob("*.py")))
-    home = os.getenv("NUMBA_CACHE_DIR") or os.getenv("XDG_CACHE_HOME") or "~/.cache"
+    setting = sys.version, platform.machine(), installed, [*map(os.getenv, _SETTINGS)]
+    sources = b"".join(
+        path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))
+    )
     name = f"{zlib.crc32(repr(setting).encode() + sources):08x}"
-    return Path(os.path.expanduser(home), "knnframe", name)  # noqa: PTH111 (there may be no home)
+    if chosen := os.getenv("NUMBA_CACHE_DIR") or os.getenv("XDG_CACHE_HOME"):
+        return Path(chosen, "knnframe", name).expanduser()
+    return user_cache_path("knnframe", appauthor=False) / name
 
 
 def is_warm() -> bool:
     """Say whether some process, perhaps on another CPU, has finished compiling into the folder."""
-    with suppress(OSError):
+    with suppress(*_UNUSABLE):
         return any(folder().glob(f"{COMPLETE}-*"))
     return False
 
 
 def read(name: str) -> bytes | None:
     """Give what was written under a name, unless it is missing or damaged."""
-    with suppress(OSError):
+    with suppress(*_UNUSABLE):
         stored = (folder() / name).read_bytes()
         # Damaged machine code could crash, or give a wrong answer.
         if stored[:4] == _checksum(stored[4:]) and stored[4:]:
@@ -47,7 +53,7 @@ def read(name: str) -> bytes | None:
 
 def write(name: str, content: bytes) -> None:
     """Keep something for later processes, if the folder allows."""
-    with suppress(OSError):
+    with suppress(*_UNUSABLE):
         folder().mkdir(parents=True, exist_ok=True)
         (folder() / name).write_bytes(_checksum(content) + content)
 

@@ -1,4 +1,4 @@
-"""Measuring the candidates in float64, and applying the tie rule to them."""
+"""Measuring the candidates in float64, and doing what `neighborhoods.select` does with them."""
 
 from typing import NamedTuple
 
@@ -6,31 +6,28 @@ import numpy as np
 
 from knnframe.search.compiled.duplicates import copies_from, next_copy
 from knnframe.search.compiled.jit import aligned, inlined, kernel
-from knnframe.search.compiled.packing import Tree, fetch_row, rows_ahead
-from knnframe.search.compiled.ruler import (
-    Ruler,
+from knnframe.search.compiled.measure import (
+    FlatSpace,
     has_no_direction,
     measure,
     point_of,
     room_for_a_point,
 )
-from knnframe.search.compiled.simd import WIDTH, count_before, insert, prefetch
+from knnframe.search.compiled.packing import Tree, fetch_row, rows_ahead
+from knnframe.search.compiled.simd import count_before, insert, prefetch
+from knnframe.search.compiled.target import WIDTH
 from knnframe.search.compiled.tree import sizes_to_starts
-from knnframe.search.neighborhoods import COUNTS, ORDERED, TIE, Neighborhoods
+from knnframe.search.neighborhoods import COUNTS, NO_EXTRAS, ORDERED, TIE, Neighborhoods
 
 
-class Request(NamedTuple):
-    """What is asked for m queries."""
+class _Workspace(NamedTuple):
+    """What is asked for m queries, and the memory in which it is worked out."""
 
     queries: np.ndarray
     left_out: np.ndarray  # (m,) rows, or -1
     k: int
     detail: int
-
-
-class _Desk(NamedTuple):
-    """The memory of `_finish`."""
-
+    chains: np.ndarray
     ends: np.ndarray  # (m,) where each query's candidates end in `rows`
     rows: np.ndarray
     measured: np.ndarray  # rows, for one query
@@ -41,71 +38,73 @@ class _Desk(NamedTuple):
     room: np.ndarray
 
 
-def finish(
-    ruler: Ruler, tree: Tree, log: np.ndarray, request: Request
+def refine(
+    flat: FlatSpace,
+    tree: Tree,
+    log: np.ndarray,
+    queries: np.ndarray,
+    left_out: np.ndarray,
+    k: int,
+    detail: int,
 ) -> tuple[Neighborhoods, int]:
     """Turn a walk's candidates into neighbourhoods. Also count the rows that were measured."""
-    m, k, logged = len(request.queries), request.k, len(log)
+    m, logged = len(queries), len(log)
     most = min(logged, len(tree.order))
-    desk = _Desk(
+    work = _Workspace(
+        *(queries, left_out, k, detail, tree.chains),
         np.zeros(m, np.int64),
         np.empty(logged, np.uint32),
         np.empty(most, np.int64),
         np.empty(most),
         np.empty(most, np.int64),
         aligned(3, (k // WIDTH + 1) * WIDTH, dtype=np.float64),
-        np.zeros(tree.n_tags if request.detail == COUNTS else 0, np.int32),
-        room_for_a_point(ruler),
+        np.zeros(tree.n_tags if detail == COUNTS else 0, np.int32),
+        room_for_a_point(flat),
     )
-    extras = [np.empty(logged, dtype) for dtype in (np.int64, np.int64, np.float64, np.int64)]
+    extras = [np.empty(logged, field.dtype) for field in NO_EXTRAS]
     out = Neighborhoods(np.empty((m, k), np.int64), np.zeros((m, k)), np.zeros(m), *extras)
-    spilled, measured = _finish(ruler, tree, log, request, desk, out)
+    spilled, measured = _refine(flat, tree, log, work, out)
     return Neighborhoods(*out[:3], *(extra[:spilled].copy() for extra in extras)), measured
 
 
 @kernel
-def _finish(
-    ruler: Ruler,
-    tree: Tree,
-    log: np.ndarray,
-    request: Request,
-    desk: _Desk,
-    out: Neighborhoods,
+def _refine(
+    flat: FlatSpace, tree: Tree, log: np.ndarray, work: _Workspace, out: Neighborhoods
 ) -> tuple[np.int64, np.int64]:
-    _group(log, tree, desk)
+    _group(log, tree, work)
     spilled = measured = stop = np.int64(0)
-    for q in range(len(request.queries)):
-        start, stop = stop, desk.ends[q]
-        candidates, rows = desk.rows[start:stop], out.rows[q]
-        fit = not len(tree.chains) and _fit_exactly(candidates, request.left_out[q], rows)
-        if fit and request.detail == COUNTS and _one_tag_leads(rows, tree.tags, desk):
+    for q in range(len(work.queries)):
+        start, stop = stop, work.ends[q]
+        candidates, rows = work.rows[start:stop], out.rows[q]
+        fit = not len(tree.chains) and _fit_exactly(candidates, work.left_out[q], rows)
+        if fit and work.detail == COUNTS and _one_tag_leads(rows, tree.tags, work):
             continue
-        count = _measure_rows(ruler, tree.chains, request, q, desk, start, stop)
-        out.kth[q] = _kth(desk, count, request.k)
+        count = _measure_rows(flat, q, work, start, stop)
+        out.kth[q] = _kth(work, count, work.k)
         if fit:
             for i in range(count):
-                out.distances[q, i] = desk.distances[i]
+                out.distances[q, i] = work.distances[i]
         else:
-            spilled = _choose(tree.chains, request, q, desk, count, out, spilled)
-        if request.detail == ORDERED:
-            _put_in_order(desk.scratch, out.kth[q] * (1 - TIE), rows, out.distances[q])
+            spilled = _choose(q, work, count, out, spilled)
+        if work.detail == ORDERED:
+            _put_in_order(work.scratch, out.kth[q] * (1 - TIE), rows, out.distances[q])
         measured += count
     return spilled, measured
 
 
 @inlined
-def _group(log: np.ndarray, tree: Tree, desk: _Desk) -> None:
+def _group(log: np.ndarray, tree: Tree, work: _Workspace) -> None:
     """Sort the candidates by query, by counting."""
-    for i in range(len(desk.rows)):
-        desk.ends[log[i].query] += 1
-    sizes_to_starts(desk.ends)
-    for i in range(len(desk.rows)):
+    for i in range(len(work.rows)):
+        work.ends[log[i].query] += 1
+    sizes_to_starts(work.ends)
+    for i in range(len(work.rows)):
         entry = log[i]
-        place = np.uint64(desk.ends[entry.query])
-        desk.ends[entry.query] += 1
-        desk.rows[place] = tree.order[entry.position]
+        place = np.uint64(work.ends[entry.query])
+        work.ends[entry.query] += 1
+        work.rows[place] = tree.order[entry.position]
         if len(tree.chains):
-            prefetch(tree.chains, 3 * np.int64(desk.rows[place]))
+            prefetch(tree.chains, 3 * np.int64(work.rows[place]))
 
 
 @inlined
@@ -123,8 +122,8 @@ def _fit_exactly(candidates: np.ndarray, left_out: int, rows: np.ndarray) -> boo
 
 
 @inlined
-def _one_tag_leads(rows: np.ndarray, tags: np.ndarray, desk: _Desk) -> bool:
-    voters, heads = desk.copies, desk.heads
+def _one_tag_leads(rows: np.ndarray, tags: np.ndarray, work: _Workspace) -> bool:
+    voters, heads = work.copies, work.heads
     # Separate loops let the loads overlap.
     for i in range(len(rows)):
         voters[i] = tags[np.uint64(rows[i])]
@@ -141,47 +140,39 @@ def _one_tag_leads(rows: np.ndarray, tags: np.ndarray, desk: _Desk) -> bool:
 
 
 @inlined
-def _measure_rows(
-    ruler: Ruler,
-    chains: np.ndarray,
-    request: Request,
-    q: int,
-    desk: _Desk,
-    start: int,
-    stop: int,
-) -> int:
+def _measure_rows(flat: FlatSpace, q: int, work: _Workspace, start: int, stop: int) -> int:
     """Measure one query's candidates, and count them."""
-    query, left_out, ahead = request.queries[q], request.left_out[q], rows_ahead(ruler.rows)
-    blank, count = has_no_direction(ruler, query), 0
+    query, left_out, ahead = work.queries[q], work.left_out[q], rows_ahead(flat.rows)
+    blank, count = has_no_direction(flat, query), 0
     # Where all candidates are sure to be measured, fetching runs on into the next query's.
-    runs_on = request.detail != COUNTS and ahead > request.k
-    last = len(desk.rows) if runs_on else stop
+    runs_on = work.detail != COUNTS and ahead > work.k
+    last = len(work.rows) if runs_on else stop
     for i in range(start if runs_on else start - ahead, stop):
         if i + ahead < last:
-            fetch_row(ruler.rows, desk.rows[np.uint64(i + ahead)])
+            fetch_row(flat.rows, work.rows[np.uint64(i + ahead)])
         if i >= start:
-            row = np.int64(desk.rows[np.uint64(i)])
-            row = next_copy(chains, row, left_out) if row == left_out else row
+            row = np.int64(work.rows[np.uint64(i)])
+            row = next_copy(work.chains, row, left_out) if row == left_out else row
             if row >= 0:
                 at, count = np.uint64(count), count + 1
-                (point,) = point_of(ruler, row, desk.room)
-                desk.distances[at] = 1.0 if blank else measure(ruler, query, point)
-                desk.measured[at], desk.copies[at] = row, copies_from(chains, row, left_out)
+                (point,) = point_of(flat, row, work.room)
+                work.distances[at] = 1.0 if blank else measure(flat, query, point)
+                work.measured[at], work.copies[at] = row, copies_from(work.chains, row, left_out)
     return count
 
 
 @inlined
-def _kth(desk: _Desk, count: int, k: int) -> float:
+def _kth(work: _Workspace, count: int, k: int) -> float:
     """Find the k-th smallest distance, from whichever end is closer."""
-    total, largest, smallest = 0, 0.0, desk.scratch[0]
+    total, largest, smallest = 0, 0.0, work.scratch[0]
     for i in range(count):
-        total, largest = total + desk.copies[i], max(largest, desk.distances[i])
+        total, largest = total + work.copies[i], max(largest, work.distances[i])
     if total == k:
         return largest
     rank, sign = (k, 1.0) if total >= 2 * k else (total - k + 1, -1.0)
     _clear(smallest)
     for i in range(count):
-        insert(smallest, rank, sign * desk.distances[i], desk.copies[i])
+        insert(smallest, rank, sign * work.distances[i], work.copies[i])
     return sign * smallest[rank - 1]
 
 
@@ -192,33 +183,25 @@ def _clear(padded: np.ndarray) -> None:
 
 
 @inlined
-def _choose(
-    chains: np.ndarray,
-    request: Request,
-    q: int,
-    desk: _Desk,
-    count: int,
-    out: Neighborhoods,
-    spilled: int,
-) -> int:
+def _choose(q: int, work: _Workspace, count: int, out: Neighborhoods, spilled: int) -> int:
     """List the measured rows that fit among the k, and spill the other tied ones."""
-    least, most, left_out = out.kth[q] * (1 - TIE), out.kth[q] * (1 + TIE), request.left_out[q]
-    places, within = request.k, 0
+    least, most, left_out = out.kth[q] * (1 - TIE), out.kth[q] * (1 + TIE), work.left_out[q]
+    places, within = work.k, 0
     for i in range(count):
-        places -= desk.copies[i] * (desk.distances[i] < least)
-        within += desk.copies[i] * (desk.distances[i] <= most)
+        places -= work.copies[i] * (work.distances[i] < least)
+        within += work.copies[i] * (work.distances[i] <= most)
     last, chosen = np.inf, 0
-    if within > request.k and request.detail != COUNTS:
-        last = _last_tied_row(chains, desk, count, least, most, places, left_out)
+    if within > work.k and work.detail != COUNTS:
+        last = _last_tied_row(work, count, left_out, least, most, places)
     for i in range(count):
-        row, gap, copies = desk.measured[i], desk.distances[i], desk.copies[i]
+        row, gap, copies = work.measured[i], work.distances[i], work.copies[i]
         if gap > most:
             continue
         while copies and (gap < least or (places and row <= last)):
             out.rows[q, np.uint64(chosen)], out.distances[q, np.uint64(chosen)] = row, gap
             chosen, copies, places = chosen + 1, copies - 1, places - (gap >= least)
-            if copies and request.detail != COUNTS:
-                row = next_copy(chains, row, left_out)
+            if copies and work.detail != COUNTS:
+                row = next_copy(work.chains, row, left_out)
         if copies:
             out.extra_query[spilled], out.extra_row[spilled] = q, row
             out.extra_distance[spilled], out.extra_count[spilled] = gap, copies
@@ -228,23 +211,17 @@ def _choose(
 
 @inlined
 def _last_tied_row(
-    chains: np.ndarray,
-    desk: _Desk,
-    count: int,
-    least: float,
-    most: float,
-    places: int,
-    left_out: int,
+    work: _Workspace, count: int, left_out: int, least: float, most: float, places: int
 ) -> float:
     """Give the last of the tied rows for which there are places."""
-    earliest = desk.scratch[0]
+    earliest = work.scratch[0]
     _clear(earliest)
     for i in range(count):
-        row = desk.measured[i]
-        if least <= desk.distances[i] <= most:
+        row = work.measured[i]
+        if least <= work.distances[i] <= most:
             while 0 <= row < earliest[places - 1]:
                 insert(earliest, places, np.float64(row), 1)
-                row = next_copy(chains, row, left_out)
+                row = next_copy(work.chains, row, left_out)
     return earliest[places - 1]
 
 
