@@ -46,7 +46,7 @@ class Approximation(NamedTuple):
 def fit_approximation(space: Space) -> Approximation:
     """Put the typical row near the origin, and about 1 away from it."""
     factors, categorical = space.factors, space.categorical
-    sample = space.points_at(slice(None, None, max(len(space.rows) // _SAMPLE, 1)))
+    sample = space.points[:: max(len(space.points) // _SAMPLE, 1)]
     centre = np.where(categorical, 0, np.sort(sample, axis=0)[len(sample) // 2])
     with np.errstate(over="ignore", under="ignore"):
         sizes = np.sort((np.where(categorical, 1, np.abs(sample - centre)) * factors).max(axis=1))

@@ -76,22 +76,19 @@ class Distance:
 class Space:
     """The training rows as points between which gaps are plain differences.
 
-    Under cosine the points are unit vectors, made when they are needed. Zero rows then get an axis
-    of their own, which is at a right angle to every query.
+    Under cosine the points are a copy of the rows, as unit vectors. Zero rows then get an axis of
+    their own, which is at a right angle to every query.
     """
 
     def __init__(self, rows: np.ndarray, distance: Distance, threads: int = 1) -> None:
-        self.rows, self.distance, self.metric = rows, distance, distance.definition
+        self.points, self.distance, self.metric = rows, distance, distance.definition
         self.factors = np.array(distance.factors, dtype=np.float64)
         self.categorical = np.array(distance.categorical, dtype=bool)
-        self._threads, self._spans = threads, spans(len(rows), _CELLS_AT_ONCE // rows.shape[1])
         if self.metric.is_angular:
-            centred = (distance.centred(rows[piece]) for piece in self._spans)
-            has_zero = not all(piece.any(axis=1).all() for piece in centred)
-            self.factors = np.ones(rows.shape[1] + has_zero)
+            self.points = _unit_points(rows, distance, threads)
+            self.factors = np.ones(self.points.shape[1])
             self.categorical = np.zeros(len(self.factors), dtype=bool)
-        self.mixed = bool(self.categorical.any())
-        self.shape = len(rows), len(self.factors)
+        self.mixed, self.shape = bool(self.categorical.any()), self.points.shape
 
     def locate(self, queries: np.ndarray) -> np.ndarray:
         """Turn (m, d) queries into points."""
@@ -99,23 +96,6 @@ class Space:
             return queries
         points = np.zeros((len(queries), self.shape[1]))
         points[:, : queries.shape[1]] = self.distance.directions(queries)
-        return points
-
-    def points_at(self, which: slice) -> np.ndarray:
-        """Give the points of some rows."""
-        rows = self.rows[which]
-        points = self.locate(rows)
-        if points.shape != rows.shape:
-            points[:, -1] = ~points.any(axis=1)
-        return points
-
-    @cached_property
-    def points(self) -> np.ndarray:
-        """Give all the points, which under cosine doubles the memory."""
-        if not self.metric.is_angular:
-            return self.rows
-        points = np.empty(self.shape)
-        thread_map(lambda at: np.copyto(points[at], self.points_at(at)), self._spans, self._threads)
         return points
 
     def measure(self, queries: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -129,6 +109,18 @@ class Space:
             gaps *= self.factors[:, None]
             distances = np.minimum(self.metric.measure(gaps), FARTHEST).reshape(shape)
         return np.where(queries.any(axis=0), distances, 1) if self.metric.is_angular else distances
+
+
+def _unit_points(rows: np.ndarray, distance: Distance, threads: int) -> np.ndarray:
+    points = np.empty(rows.shape)
+
+    def fill(span: slice) -> np.ndarray:
+        points[span] = units = distance.directions(rows[span])
+        return ~units.any(axis=1)
+
+    pieces = spans(len(rows), _CELLS_AT_ONCE // rows.shape[1])
+    is_zero = np.concatenate(thread_map(fill, pieces, threads))
+    return np.column_stack([points, is_zero]) if is_zero.any() else points
 
 
 def _quick_order(rows: np.ndarray) -> Literal["C", "F"]:

@@ -47,12 +47,13 @@ def assert_defined_answer(hoods, rows, tags, distance, queries, k, leave_out=Non
 def assert_same_bits(one, other, tags):
     for name in ("rows", "distances", "kth"):
         np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
-    assert _tied_rows(one, tags) == _tied_rows(other, tags)
+    np.testing.assert_array_equal(_tied_rows(one, tags), _tied_rows(other, tags))
 
 
 def _tied_rows(hoods, tags):
     fields = hoods.extra_query, tags[hoods.extra_row], hoods.extra_distance
-    return sorted(zip(*(np.repeat(f, hoods.extra_count).tolist() for f in fields), strict=True))
+    rows = np.repeat(fields, hoods.extra_count, axis=1)
+    return rows[:, np.lexsort(rows)]
 
 
 def index_on(engine, rows, distance, tags):

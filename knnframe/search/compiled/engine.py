@@ -35,7 +35,7 @@ class CompiledDense(Dense):
 
     def __init__(self, space: Space, tags: np.ndarray) -> None:
         super().__init__(space, tags)
-        self.flat = flatten(space, with_points=True)
+        self.flat = flatten(space)
 
     def _table(self, queries: np.ndarray) -> np.ndarray:
         table = np.empty((len(queries), len(self.space.points)))
@@ -62,11 +62,13 @@ class Tiled:
         kinds = self.kinds(space) if kind is None else [kind]
         quantizer = fit_quantizer(space, self.flat.norm, max(kinds) >= INT16)
         leaf_size = 256 if d <= 8 else 512
-        bare = build_tree(self.flat, jit.c_array(tags, np.int32), quantizer, leaf_size, threads)
+        bare = build_tree(
+            self.flat.points, jit.c_array(tags, np.int32), quantizer, leaf_size, threads
+        )
         self.stand_ins = bare.chains[:, LAST]
         for kind, finer in zip_longest(kinds, kinds[1:]):
             self.quantizer = quantizer._replace(kind=kind, words=count_words(d, kind))
-            self.tree = pack(self.flat, bare, self.quantizer, threads)
+            self.tree = pack(self.flat.points, bare, self.quantizer, threads)
             #: The words that a query is expected to be compared with.
             self._work = len(bare.order) * self.quantizer.words
             if finer is None and self._work * MOST_QUERIES <= MOST_WORK:
@@ -89,7 +91,7 @@ class Tiled:
         The trial also shows how much the boxes rule out.
         """
         n, d = self.space.shape
-        probes, k = self.space.points_at(slice(None, None, -(-n // _PROBES))), min(k + 1, n)
+        probes, k = self.space.points[:: -(-n // _PROBES)], min(k + 1, n)
         effort = self.effort(probes, k)
         if effort.swept > _HARDLY_PRUNED * len(probes) * len(self.tree.order):
             # Boxes without columns are within every radius, and cost nothing to try.
@@ -150,7 +152,7 @@ class Tiled:
             spare = self._spare
             capacity = m * min(2 * wanted + spare, len(self.tree.order))
             # A large table affords a longer log, which lets more queries share each leaf.
-            room = MOST_CANDIDATES * min(1 + self.space.rows.size // 2**22, 4)
+            room = MOST_CANDIDATES * min(1 + self.space.points.size // 2**22, 4)
             if capacity > room and m > 1:
                 return None
             state = new_walk(self.tree, self.quantizer, m, wanted, barred, capacity)

@@ -6,7 +6,6 @@ import numpy as np
 
 from knnframe.search.compiled.duplicates import REMAINING, collapse
 from knnframe.search.compiled.jit import aligned, inlined, kernel
-from knnframe.search.compiled.measure import FlatSpace, point_of, points_at, room_for_a_point
 from knnframe.search.compiled.quantization import Quantizer, approximate, quantize, write_fine
 from knnframe.search.compiled.simd import enclose, prefetch
 from knnframe.search.compiled.tiles import INT8, INT16, PANEL, TRAILER
@@ -38,17 +37,16 @@ class Tree(NamedTuple):
 
 
 def build_tree(
-    flat: FlatSpace, tags: np.ndarray, quantizer: Quantizer, leaf_size: int, threads: int
+    points: np.ndarray, tags: np.ndarray, quantizer: Quantizer, leaf_size: int, threads: int
 ) -> Tree:
     """Give a tree that is complete but for its boxes and panels."""
-    rows, chains = collapse(flat.rows, tags)
-    nodes, depth = grow(flat, rows, quantizer, leaf_size)
-    is_as_given = not len(chains) and not len(flat.centring)
+    rows, chains = collapse(points, tags)
+    nodes, depth = grow(points, rows, quantizer, leaf_size)
     order, ends = sort_by_leaf(
         nodes,
         len(rows),
-        lambda span: flat.rows[span] if is_as_given else points_at(flat, rows[span]),
-        flat.width,
+        lambda span: points.take(rows[span], axis=0) if len(chains) else points[span],
+        points.shape[1],
         threads,
     )
     sizes = np.diff(ends, prepend=0)
@@ -62,7 +60,7 @@ def build_tree(
     return Tree(nodes, depth, order, tags, n_tags, chains, copies, empty, empty, fine)
 
 
-def pack(flat: FlatSpace, tree: Tree, quantizer: Quantizer, threads: int) -> Tree:
+def pack(points: np.ndarray, tree: Tree, quantizer: Quantizer, threads: int) -> Tree:
     """Give the tree with its boxes and panels."""
     nodes, width = tree.nodes, len(quantizer.caps)
     leaves = np.flatnonzero(nodes["cut"] == np.inf)
@@ -72,12 +70,11 @@ def pack(flat: FlatSpace, tree: Tree, quantizer: Quantizer, threads: int) -> Tre
     tree = tree._replace(
         boxes=aligned(len(nodes), 2, width),
         panels=aligned(n_panels, quantizer.words, PANEL),
-        fine=aligned(len(tree.order) * (quantizer.kind == INT8), (flat.width + 3) // 2),
+        fine=aligned(len(tree.order) * (quantizer.kind == INT8), (points.shape[1] + 3) // 2),
     )
 
     def fill(span: slice) -> None:
-        memory = room_for_a_point(flat), aligned(width), aligned(quantizer.words)
-        _fill(flat, tree, quantizer, leaves[span], *memory)
+        _fill(points, tree, quantizer, leaves[span], aligned(width), aligned(quantizer.words))
 
     leaves_per_task = len(leaves) * _CELLS_PER_TASK // (len(tree.order) * width)
     thread_map(fill, spans(len(leaves), leaves_per_task), threads)
@@ -101,25 +98,24 @@ def with_tags(tree: Tree) -> Tree:
 
 @kernel
 def _fill(
-    flat: FlatSpace,
+    points: np.ndarray,
     tree: Tree,
     quantizer: Quantizer,
     leaves: np.ndarray,
-    room: np.ndarray,
     approx: np.ndarray,
     code: np.ndarray,
 ) -> None:
-    d, panels = flat.width, tree.panels.view(np.uint32)
+    d, panels = points.shape[1], tree.panels.view(np.uint32)
     words = (approx if quantizer.kind < INT16 else code).view(np.uint32)
     signed = quantizer.words - TRAILER if quantizer.kind == INT8 else 0
-    ahead = rows_ahead(flat.rows)
+    ahead = rows_ahead(points)
     for leaf in range(len(leaves)):
         node, box = tree.nodes[leaves[leaf]], tree.boxes[leaves[leaf]]
         for j in range(d):
             box[0, j] = box[1, j] = np.inf
         for i in range(np.int64(node.stop) - node.start):
-            fetch_row(flat.rows, tree.order[min(node.start + i + ahead, len(tree.order) - 1)])
-            (point,) = point_of(flat, tree.order[node.start + i], room)
+            fetch_row(points, tree.order[min(node.start + i + ahead, len(tree.order) - 1)])
+            point = points[tree.order[node.start + i]]
             approximate(quantizer, point, approx)
             enclose(box, approx, d, len(approx))
             if len(tree.fine):

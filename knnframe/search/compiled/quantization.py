@@ -49,7 +49,7 @@ def fit_quantizer(space: Space, norm: int, may_quantize: bool) -> Quantizer:
     fitted, (n, d) = fit_approximation(space), space.shape
     rotated, step = 0, 1.0
     if may_quantize:
-        approx = fitted.apply(space.points_at(slice(None, None, n // 64 + 1)))
+        approx = fitted.apply(space.points[:: n // 64 + 1])
         squares = np.square(approx, dtype=np.float64)
         largest = squares.max(axis=1)
         if norm == SQUARES and np.mean(largest > 16 * squares.mean(axis=1)) > 0.5:

@@ -6,13 +6,7 @@ import numpy as np
 
 from knnframe.search.compiled.duplicates import copies_from, next_copy
 from knnframe.search.compiled.jit import aligned, inlined, kernel
-from knnframe.search.compiled.measure import (
-    FlatSpace,
-    has_no_direction,
-    measure,
-    point_of,
-    room_for_a_point,
-)
+from knnframe.search.compiled.measure import FlatSpace, has_no_direction, measure
 from knnframe.search.compiled.packing import Tree, fetch_row, rows_ahead
 from knnframe.search.compiled.simd import count_before, insert, prefetch
 from knnframe.search.compiled.target import WIDTH
@@ -35,7 +29,6 @@ class _Workspace(NamedTuple):
     copies: np.ndarray
     scratch: np.ndarray  # (3, padded k)
     heads: np.ndarray  # a count for each tag
-    room: np.ndarray
 
 
 def refine(
@@ -59,7 +52,6 @@ def refine(
         np.empty(most, np.int64),
         aligned(3, (k // WIDTH + 1) * WIDTH, dtype=np.float64),
         np.zeros(tree.n_tags if detail == COUNTS else 0, np.int32),
-        room_for_a_point(flat),
     )
     extras = [np.empty(logged, field.dtype) for field in NO_EXTRAS]
     out = Neighborhoods(np.empty((m, k), np.int64), np.zeros((m, k)), np.zeros(m), *extras)
@@ -142,20 +134,20 @@ def _one_tag_leads(rows: np.ndarray, tags: np.ndarray, work: _Workspace) -> bool
 @inlined
 def _measure_rows(flat: FlatSpace, q: int, work: _Workspace, start: int, stop: int) -> int:
     """Measure one query's candidates, and count them."""
-    query, left_out, ahead = work.queries[q], work.left_out[q], rows_ahead(flat.rows)
+    query, left_out, ahead = work.queries[q], work.left_out[q], rows_ahead(flat.points)
     blank, count = has_no_direction(flat, query), 0
     # Where all candidates are sure to be measured, fetching runs on into the next query's.
     runs_on = work.detail != COUNTS and ahead > work.k
     last = len(work.rows) if runs_on else stop
     for i in range(start if runs_on else start - ahead, stop):
         if i + ahead < last:
-            fetch_row(flat.rows, work.rows[np.uint64(i + ahead)])
+            fetch_row(flat.points, work.rows[np.uint64(i + ahead)])
         if i >= start:
             row = np.int64(work.rows[np.uint64(i)])
             row = next_copy(work.chains, row, left_out) if row == left_out else row
             if row >= 0:
                 at, count = np.uint64(count), count + 1
-                (point,) = point_of(flat, row, work.room)
+                point = flat.points[row]
                 work.distances[at] = 1.0 if blank else measure(flat, query, point)
                 work.measured[at], work.copies[at] = row, copies_from(work.chains, row, left_out)
     return count

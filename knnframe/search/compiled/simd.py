@@ -11,7 +11,7 @@ from knnframe.search.approximation import CLIP
 from knnframe.search.compiled.builder import DOUBLES, F32, F64, FLOATS, I32, I64, Builder, Value
 from knnframe.search.compiled.jit import intrinsic
 from knnframe.search.compiled.target import WIDTH
-from knnframe.search.metrics import LANES, LARGEST, NORMS, SQUARES
+from knnframe.search.metrics import LANES, LARGEST, NORMS
 
 GROUPS = 32
 
@@ -170,37 +170,6 @@ def exact_key(
             b.update(total, b.accumulate, gap, case, False)
         b.store(b.fold(b.load(total), case), key)
     return b.load(key)
-
-
-@intrinsic("float64")
-def direction(b: Builder, row: Value, size: Value, centring: Value, out: Value) -> Value:
-    """Do what `Distance.directions` does, and give 0 for a zero vector, or else at least 1.
-
-    `centring` holds the centres, the floors and the factors, LANES of each in turn.
-    """
-
-    def column(j: Value, field: int) -> Value:
-        return b.read(b.at(centring, b.mul(j, I64(3))), field * LANES, DOUBLES)
-
-    def divide(by: Value, weighs: bool, norm: int) -> Value:
-        by = b.splat(b.select(b.fcmp_ordered(">", by, F64(0)), by, F64(1)), LANES)
-        total = b.variable(DOUBLES(None))
-        with b.loop(size, LANES) as j:
-            values = b.fdiv(b.read(out, j, DOUBLES), by)
-            values = b.fmul(values, column(j, 2)) if weighs else values
-            b.write(values, out, j)
-            b.update(total, b.accumulate, values, norm, False)
-        return b.fold(b.load(total), norm)
-
-    largest = b.variable(DOUBLES(None))
-    for j, read in b.stretches(size):
-        moved = b.fsub(read(row), column(j, 0))
-        counts = b.fcmp_ordered(">", b.math("fabs", moved), column(j, 1))
-        b.write(moved := b.select(counts, moved, DOUBLES(None)), out, j)
-        b.update(largest, b.accumulate, moved, LARGEST)
-    square = divide(divide(b.fold(b.load(largest), LARGEST), True, LARGEST), False, SQUARES)
-    divide(b.llvm("llvm.sqrt.f64", F64, square), False, LARGEST)
-    return square
 
 
 @intrinsic("int64")

@@ -10,7 +10,6 @@ import numpy as np
 
 from knnframe.search.approximation import CLIP
 from knnframe.search.compiled.jit import c_array, inlined, kernel
-from knnframe.search.compiled.measure import FlatSpace, points_at
 from knnframe.search.compiled.quantization import Quantizer
 from knnframe.threads import spans, thread_map
 
@@ -28,16 +27,16 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def grow(
-    flat: FlatSpace, rows: np.ndarray, quantizer: Quantizer, leaf_size: int
+    points: np.ndarray, rows: np.ndarray, quantizer: Quantizer, leaf_size: int
 ) -> tuple[np.ndarray, int]:
     """Give the nodes and the depth of a tree with up to about `leaf_size` of `rows` a leaf."""
     size = len(rows) * _SAMPLES_PER_LEAF // leaf_size + 1
     # Steps of the golden ratio spread evenly over the rows, and so does any run of them.
     spots = np.arange(size) * _GOLDEN % 1 * len(rows)
-    sample = points_at(flat, rows[spots.astype(np.intp)])
+    sample = points.take(rows[spots.astype(np.intp)], axis=0)
     # Sparse columns split off few rows at a time; such a chain has to end somewhere.
     most_levels = 3 * size.bit_length()
-    nodes, sums = np.zeros(2 * size, NODE), np.empty((2, flat.width))
+    nodes, sums = np.zeros(2 * size, NODE), np.empty((2, points.shape[1]))
     ids = np.arange(size, dtype=np.uint32)
     count, depth = _grow(sample, ids, quantizer, nodes, sums, most_levels)
     nodes = nodes.view(np.uint8)[: count * NODE.itemsize].copy().view(NODE)
