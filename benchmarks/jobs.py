@@ -29,6 +29,8 @@ import knnframe as kf
 from benchmarks import analyst
 from benchmarks.datasets import KINDS, generated
 from benchmarks.timing import hardware, markdown_table, peak_bytes, race, resident_peak
+from knnframe.classifier.answers import answer
+from knnframe.classifier.calls import announced_queries
 from knnframe.search import load_kernels
 
 K = 5
@@ -204,14 +206,14 @@ def explain(bench: Bench) -> Iterator[Case]:
 
 def _both_searches(model: kf.Model, new: pd.DataFrame) -> Callable[[], None]:
     """The bare searches under `explain`: for the voters, and for a unanimous vote's runner-up."""
-    fitted, asked = model._fitted, model._asked(new)
-    verdicts = fitted.answer(asked).verdicts
-    rows = np.flatnonzero(verdicts.share == 1)
-    unanimous, winners = asked.take(rows), verdicts.winner[rows]
+    fitted, asked = model._fitted, announced_queries(new, model._fitted)
+    votes = answer(fitted, asked).votes
+    rows = np.flatnonzero(votes.share == 1)
+    unanimous, winners = asked.take(rows), votes.winner[rows]
 
     def search() -> None:
-        fitted.scan(asked, K, lambda *_: None)
-        fitted.scan(unanimous, K, lambda *_: None, barred=winners)
+        fitted.finder.scan(asked, K, lambda *_: None)
+        fitted.finder.scan(unanimous, K, lambda *_: None, barred=winners)
 
     return search
 

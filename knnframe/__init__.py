@@ -1,17 +1,15 @@
 """Exact, fast, explainable k-nearest-neighbour classification for pandas."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from knnframe.errors import KnnframeError, KnnframeWarning
 from knnframe.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from knnframe import report
-    from knnframe.classifier import Model, fit, tune
-    from knnframe.evaluation import audit
-    from knnframe.loaders import load, load_classes
-    from knnframe.report import Evaluation, evaluate
+# These load on first use, so that `knnframe --help` never waits for pandas.
+lazy import knnframe.report as report
+lazy import knnframe.sklearn as sklearn  # noqa: F401
+lazy from knnframe.api import audit, evaluate, fit, tune
+lazy from knnframe.classifier import Model
+lazy from knnframe.loaders import load, load_classes
+lazy from knnframe.report.evaluation import Evaluation
 
 __all__ = [
     "Evaluation",
@@ -26,28 +24,3 @@ __all__ = [
     "report",
     "tune",
 ]
-
-_HOMES = {
-    "Evaluation": "report",
-    "Model": "classifier",
-    "audit": "evaluation",
-    "evaluate": "report",
-    "fit": "classifier",
-    "load": "loaders",
-    "load_classes": "loaders",
-    "tune": "classifier",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Names load on first use, so that `knnframe --help` never waits for pandas.
-    if name in ("report", "sklearn"):
-        return import_module(f"knnframe.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'knnframe' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"knnframe.{_HOMES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return __all__

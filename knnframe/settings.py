@@ -18,7 +18,7 @@ CHOICES = {
     "weights": (*WEIGHTS, "auto"),
     "ties": ("fair", "first"),
 }
-COLUMN_LISTS = ("features", "exclude", "categorical")
+COLUMN_LISTS = ("features", "exclude", "categorical", "keep")
 DEFAULT_FOLDS = 5
 FORMATS = ("csv", "md", "parquet")
 
@@ -41,6 +41,9 @@ class Settings:
     categorical: tuple[Hashable, ...] | None = _setting(None, "Treat these columns as categories.")
     id: Hashable | None = _setting(None, "The column that names the rows.")
     group: Hashable | None = _setting(None, "Rows that share this column's value share a fold.")
+    keep: tuple[Hashable, ...] | None = _setting(
+        None, "Further columns that a stored model carries."
+    )
     feature_weights: Mapping[Hashable, float] | None = _setting(
         None, "Multiply these columns' scaled differences."
     )
@@ -57,7 +60,7 @@ class Settings:
             **{
                 name: _checked(name, value)
                 for name, value in given.items()
-                if value is not None or name not in _NAMES
+                if value is not None or name not in SETTING_NAMES
             }
         )
 
@@ -67,7 +70,7 @@ class Settings:
         return {each.name: value for each, value in values if value != each.default}
 
 
-_NAMES = [each.name for each in fields(Settings)]
+SETTING_NAMES = [each.name for each in fields(Settings)]
 _KNOWN_ELSEWHERE_AS = {"n_neighbors": "k", "n_jobs": "threads"}
 
 
@@ -81,11 +84,16 @@ def refused(name: str, value: object, wanted: str) -> KnnframeError:
     return KnnframeError(f"{option(name, value)} is not valid. Give {wanted}.")
 
 
+def unknown_setting(name: str) -> KnnframeError:
+    """Make the refusal of a name that is no setting."""
+    close = get_close_matches(_KNOWN_ELSEWHERE_AS.get(name, name), SETTING_NAMES, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"They are {', '.join(SETTING_NAMES)}."
+    return KnnframeError(f"{quoted(name)} is not one of the settings. {hint}")
+
+
 def _checked(name: str, value: Any) -> Any:
-    if name not in _NAMES:
-        close = get_close_matches(_KNOWN_ELSEWHERE_AS.get(name, name), _NAMES, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"They are {', '.join(_NAMES)}."
-        raise KnnframeError(f"{quoted(name)} is not one of the settings. {hint}")
+    if name not in SETTING_NAMES:
+        raise unknown_setting(name)
     if name in CHOICES and not (isinstance(value, str) and value in CHOICES[name]):
         raise refused(name, value, f"one of {listed(CHOICES[name])}")
     if name in ("k", "threads"):

@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from knnframe.classifier import fit
-from knnframe.classifier.fitted import NO_CLASS, Answers
-from knnframe.dispatch import needs_extra
+from knnframe.api import fit
+from knnframe.classifier.answers import Answers, answer
+from knnframe.classifier.calls import announced_queries
+from knnframe.classifier.vote import NO_CLASS
+from knnframe.extras import needs_extra
 from knnframe.features import as_frame
 from knnframe.features.label import DECLARED_CLASSES
 from knnframe.limits import require_memory
@@ -51,6 +53,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         categorical: Sequence[Hashable] | None = None,
         id: Hashable | None = None,
         group: Hashable | None = None,
+        keep: Sequence[Hashable] | None = None,
         feature_weights: Mapping[Hashable, float] | None = None,
         class_weights: Mapping[Hashable, float] | str | None = None,
         min_vote_share: float | None = None,
@@ -66,6 +69,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         self.categorical = categorical
         self.id = id
         self.group = group
+        self.keep = keep
         self.feature_weights = feature_weights
         self.class_weights = class_weights
         self.min_vote_share = min_vote_share
@@ -98,17 +102,17 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class; None where its share of the vote is below `min_vote_share`."""
         answers = self._answers(X)
-        predicted = self.classes_[answers.verdicts.winner]
+        predicted = self.classes_[answers.votes.winner]
         refused = (answers.predicted == NO_CLASS) & bool(self.min_vote_share)
         return np.where(refused, np.array(None), predicted) if refused.any() else predicted
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of each row's vote, in the order of `classes_`."""
-        verdicts = self._answers(X, with_shares=True).verdicts
-        shares, tied = verdicts.shares, np.flatnonzero(verdicts.tied)
+        votes = self._answers(X, with_shares=True).votes
+        shares, tied = votes.shares, np.flatnonzero(votes.tied)
         # scikit-learn takes the largest share for the prediction, so a tie's winner gets the
         # least lead that a float can hold.
-        shares[tied, verdicts.winner[tied]] = np.nextafter(shares[tied].max(axis=1), 1)
+        shares[tied, votes.winner[tied]] = np.nextafter(shares[tied].max(axis=1), 1)
         return shares
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -124,7 +128,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         frame = _as_frame(table)
         if not isinstance(table, pd.DataFrame) or set(frame.columns) != set(self._columns):
             frame.columns = self._columns
-        return self.model_._fitted.answer(self.model_._asked(frame), with_shares=with_shares)
+        fitted = self.model_._fitted
+        return answer(fitted, announced_queries(frame, fitted), with_shares=with_shares)
 
 
 def _as_table(X: Any) -> pd.DataFrame | np.ndarray:

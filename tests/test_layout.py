@@ -1,17 +1,22 @@
-"""Imports point down the list of layers only, and each heavy library stays where it belongs."""
+"""Imports point down the layers and never round a circle; each library stays where it belongs."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "knnframe"
-LAYERS = ["cli", "report", "evaluation", "classifier", "features", "search", "loaders"]
-ADAPTERS = ["sklearn", "dask"]
-SHARED = ["allocator", "dispatch", "limits", "threads", "settings", "errors", "version"]
+LAYERS = ["cli", "sklearn", "api", "dask", "report", "evaluation", "classifier", "features"]
+LAYERS += ["search", "loaders"]
+SHARED = ["allocator", "extras", "limits", "threads", "settings", "errors", "version"]
 ENTRANCES = ["__init__", "__main__"]
+FILES = set(PACKAGE.rglob("*.py"))
+IMPORTS_BY_NAME = re.compile(r"(import_module|__import__)$")
 
 
 def imports_of(path):
@@ -24,6 +29,16 @@ def imports_of(path):
             base = package[: len(package) + 1 - node.level] if node.level else ()
             for alias in node.names:
                 yield ".".join(filter(None, [*base, node.module, alias.name]))
+        elif isinstance(node, ast.Call) and IMPORTS_BY_NAME.search(ast.unparse(node.func)):
+            # A name that is computed would hide an import from these tests.
+            yield ast.literal_eval(node.args[0])
+
+
+def file_of(name):
+    """The package's file that defines a dotted name."""
+    place = PACKAGE.parent.joinpath(*name.split("."))
+    paths = (place.with_suffix(".py"), place / "__init__.py")
+    return next(filter(FILES.__contains__, paths), None) or file_of(name.rpartition(".")[0])
 
 
 @pytest.fixture(scope="module")
@@ -38,18 +53,37 @@ def imports():
 
 def parts_among(names):
     inner = {name.split(".")[1] for name in names if name.startswith("knnframe.")}
-    return inner & {*LAYERS, *ADAPTERS, *SHARED}
+    return inner & {*LAYERS, *SHARED}
 
 
 def test_every_part_has_its_place(imports):
-    assert set(imports) <= {*LAYERS, *ADAPTERS, *SHARED, *ENTRANCES}
+    assert set(imports) <= {*LAYERS, *SHARED, *ENTRANCES}
 
 
 @pytest.mark.parametrize("part", LAYERS + SHARED)
 def test_imports_point_down(imports, part):
     order = LAYERS + SHARED
-    allowed = order[order.index(part) :] + ["dask"] * (part == "cli")
+    allowed = order[order.index(part) :]
     assert parts_among(imports[part]) <= set(allowed)
+
+
+def test_no_file_leads_back_to_itself():
+    graph = {
+        path: {file_of(name) for name in imports_of(path) if name.split(".")[0] == "knnframe"}
+        for path in FILES
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(FILES)
+
+
+def test_only_the_api_calls_the_dask_adapter(imports):
+    callers = {part for part, names in imports.items() if "dask" in parts_among(names)}
+    assert callers == {"api", "dask"}
+
+
+def test_each_class_has_a_name_of_its_own():
+    nodes = (node for path in FILES for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, n in names.items() if n > 1] == []
 
 
 def test_the_search_and_the_loaders_know_nothing_of_each_other(imports):

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.classifier.trials import Trials
-from knnframe.classifier.vote import Rule
+from knnframe.classifier.vote import VoteRule
 from knnframe.errors import KnnframeError, counted, option
-from knnframe.features import Scaling, Training, learn_scaling
+from knnframe.features import SCALES, Scaling, Training, learn_scaling
 from knnframe.features.geometry import MOST_COSINE_CATEGORIES
-from knnframe.features.supervised import LESSON_ROWS, MOST_NUMBERS_ADJUSTED
 from knnframe.settings import CHOICES, Settings
 
 KS = (1, 3, 4, 5, 7, 9, 11, 15, 21, 31, 45, 65, 95)
@@ -74,12 +73,9 @@ def candidates(name: str, value: str, training: Training) -> list[str]:
     """What a setting's value stands for. `auto` is all that suit the table, the plainest first."""
     if value != "auto":
         return [value]
+    if name == "scale":
+        return [each for each, scale in SCALES.items() if scale.suits(training)]
     schema, unsuited = training.schema, {"auto"}
-    n_numbers = int(np.count_nonzero(~schema.categorical))
-    if not 2 <= n_numbers <= max(MOST_NUMBERS_ADJUSTED, min(len(training), LESSON_ROWS) // 4):
-        unsuited.add("learned")
-    if not n_numbers:
-        unsuited.update(("standard", "minmax"))
     if (schema.n_levels * schema.categorical).max() > MOST_COSINE_CATEGORIES:
         unsuited.add("cosine")
     return [each for each in CHOICES[name] if each not in unsuited]
@@ -106,7 +102,7 @@ def _compare(
     """Settle one setting after another, each candidate with its own best k."""
     best = {name: values[0] for name, values in options.items()}
     undecided = [name for name, values in options.items() if len(values) > 1]
-    most_for_k = max(_MOST_COMPARED, _MOST_CELLS_FOR_K // len(training.schema.columns))
+    most_for_k = max(_MOST_COMPARED, _MOST_CELLS_FOR_K // len(training.schema.origins))
     among = training.take(training.sample(_MOST_COMPARED if undecided else most_for_k))
     trials, ks = _trials(among, settings, k, n_voters)
     result = _try(trials, best, ks)
@@ -140,7 +136,7 @@ def _trials(
 
 def _try(trials: Trials, candidate: dict[str, str], ks: Sequence[int]) -> _Result:
     wrong, brier, _ = trials.score(**candidate, ks=ks)
-    class_weights = Rule.of(trials.training, trials.settings, "uniform").class_weights
+    class_weights = VoteRule.of(trials.training, trials.settings, "uniform").class_weights
     worth = np.ones(len(trials.scored))
     if class_weights is not None:
         worth = class_weights[trials.training.labels[trials.scored]]

@@ -1,4 +1,4 @@
-"""Deal rows into folds by their content, so that row order and class names change nothing."""
+"""Assign rows to folds by their content, so that row order and class names change nothing."""
 
 import numpy as np
 
@@ -7,12 +7,12 @@ from knnframe.features.fingerprints import scramble, sums_by
 
 
 def count_units(training: Training) -> int:
-    """How many things there are to deal: groups if there are any, else rows."""
+    """How many things there are to assign: groups if there are any, else rows."""
     return len(training) if training.groups is None else len(np.unique(training.groups))
 
 
-def deal(training: Training, seed: int) -> np.ndarray:
-    """Give each row its place in a shuffled deck that is sorted by class.
+def stratified_ranks(training: Training, seed: int) -> np.ndarray:
+    """Give each row its place in an order that is shuffled within each class.
 
     Any evenly spaced selection of places is stratified. The rows of a group share one place.
     """
@@ -34,16 +34,16 @@ def _places(order: np.ndarray) -> np.ndarray:
 
 def split(training: Training, n_folds: int, seed: int = 0) -> list[np.ndarray]:
     """Stratified folds, as a mask each; a class smaller than `n_folds` is in only some."""
-    folds = deal(training, seed) % n_folds
+    folds = stratified_ranks(training, seed) % n_folds
     return [folds == fold for fold in range(n_folds)]
 
 
 def hold_out(training: Training, n_units: int, seed: int) -> np.ndarray:
     """A stratified mask over `n_units` rows, or groups if there are any."""
-    places = deal(training, seed)
+    places = stratified_ranks(training, seed)
     return is_held(places, int(places.max()) + 1, n_units)
 
 
 def is_held(places: np.ndarray, size: int, n_units: int) -> np.ndarray:
-    """Which places of a deck of `size` are among `n_units` evenly spaced ones."""
+    """Which of `size` places are among `n_units` evenly spaced ones."""
     return (places * n_units + size // 2) % size >= size - n_units

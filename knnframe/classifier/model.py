@@ -1,47 +1,22 @@
 """The public model: frames in, frames out."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
 import pandas as pd
 
 from knnframe.classifier import tables
-from knnframe.classifier.explaining import explain
-from knnframe.classifier.fitted import Asked, Fitted
-from knnframe.classifier.witnesses import all_witnesses, placed, witnesses_of
-from knnframe.dispatch import or_dask
-from knnframe.errors import counted, listed, notify, quoted
-from knnframe.features import Oddities, Training, read_queries, read_training
-from knnframe.limits import require_memory
-from knnframe.settings import Settings
+from knnframe.classifier.calls import Call, announced_queries
+from knnframe.classifier.fitted import Fitted
+from knnframe.errors import counted, listed, printable, quoted
+from knnframe.extras import is_partitioned
+
+#: Carries out a call whose queries, or whose training rows, are a Dask collection.
+type AskDask = Callable[[Fitted, Call, Any], Any]
 
 _MOST_COLUMNS_SHOWN = 30
-
-
-@or_dask
-def fit(train: Any, label: Hashable | None = None, **settings: Any) -> Model:
-    """Learn a classifier from the labelled rows of a table.
-
-    `label` names the column of classes, and is guessed if not given. The settings are `k`,
-    `scale`, `metric`, `weights`, `ties`, `features`, `exclude`, `categorical`, `id`, `group`,
-    `feature_weights`, `class_weights`, `min_vote_share` and `threads`.
-
-    >>> train = pd.DataFrame({"grams": [20.0, 25.0, 900.0], "label": ["wren", "wren", "crow"]})
-    >>> fit(train, k=1).predict({"grams": 700}).tolist()
-    ['crow']
-    """
-    checked = Settings.of(settings)
-    return Model(Fitted.of(announced_training(train, label, checked), checked))
-
-
-def announced_training(train: Any, label: Hashable | None, settings: Settings) -> Training:
-    """Read the training rows, and say what was decided for the user."""
-    training = read_training(train, label, settings)
-    for notice in training.notices():
-        notify(notice)
-    return training
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,10 +27,15 @@ class Model:
     """
 
     _fitted: Fitted
+    _ask_dask: AskDask | None = None
 
     def __post_init__(self) -> None:
         # A setting that does not suit the data is refused here, not at the first query.
         _ = self._fitted.geometry, self._fitted.rule
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        stored = self._fitted.training.stripped(self._fitted.settings.keep)
+        return Model, (replace(self._fitted, training=stored), self._ask_dask)
 
     @property
     def k(self) -> int:
@@ -125,26 +105,18 @@ class Model:
         """Under the learned scale, the matrix that the numbers' differences are multiplied by."""
         return tables.map_table(self._fitted)
 
-    @or_dask
     def predict(self, queries: Any) -> pd.Series:
         """Each query's class, on the queries' index and in the label's dtype."""
-        answers = self._fitted.answer(self._asked(queries))
-        classes = self._fitted.training.schema.classes
-        return classes.series(answers.predicted, answers.asked.queries.index, self.label)
+        return self._apply(Call("predict"), queries)
 
-    @or_dask
     def classify(self, queries: Any) -> pd.DataFrame:
         """A row a query: `predicted, vote_share, vote_tied, n_missing, reason`."""
-        answers = self._fitted.answer(self._asked(queries))
-        outcomes = tables.Outcomes.of(answers)
-        return tables.classify_table(self._fitted, outcomes, answers.asked.queries.index)
+        return self._apply(Call("classify"), queries)
 
-    @or_dask
     def probabilities(self, queries: Any) -> pd.DataFrame:
         """Each class's share of each query's vote."""
-        return tables.probability_table(self._fitted.answer(self._asked(queries), with_shares=True))
+        return self._apply(Call("probabilities"), queries)
 
-    @or_dask
     def neighbors(
         self, queries: Any, *, columns: Sequence[Hashable] = (), all_ties: bool = False
     ) -> pd.DataFrame:
@@ -153,47 +125,24 @@ class Model:
         `columns` adds the neighbours' own values. `all_ties` lists every row tied at the k-th
         distance, so that the votes add up to `probabilities`.
         """
-        fitted, asked = self._fitted, self._asked(queries)
-        tables.require_room_for_neighbors(len(asked.queries) * self.k)
-        hoods = fitted.search(asked)
-        if all_ties:
-            tables.require_room_for_neighbors(hoods.rows.size + int(hoods.extra_count.sum()))
-            witnesses = all_witnesses(fitted, asked, hoods)
-        else:
-            witnesses = witnesses_of(fitted, hoods)
-        return tables.neighbor_table(
-            placed(witnesses, fitted, asked),
-            fitted.training,
-            asked.queries.ids,
-            with_rows=self._ids_repeat(asked),
-            columns=[columns] if isinstance(columns, str) else columns,
-        )
+        wanted = [columns] if isinstance(columns, str) else columns
+        names = dict.fromkeys(map(self._fitted.training.carried_column, wanted))
+        return self._apply(Call("neighbors", list(names), all_ties), queries)
 
-    @or_dask
     def explain(self, queries: Any) -> pd.DataFrame:
         """A row for each query and feature, with two separate answers.
 
         `distance_share` is the feature's part of the distance to the voters. `evidence` is above
         0 where the feature favours the winner over the runner-up.
         """
-        fitted, asked = self._fitted, self._asked(queries)
-        size = len(asked.queries) * len(self.features) * tables.BYTES_A_ROW
-        require_memory(size, "The explanation", "Explain fewer queries at a time.")
-        explanation = explain(fitted, asked)
-        table = tables.explanation_table(fitted, asked.queries, explanation)
-        if not asked.queries.ids.is_unique:
-            table["query_row"] = asked.queries.positions.repeat(len(self.features))
-        return table
+        return self._apply(Call("explain"), queries)
 
-    def _asked(self, queries: Any) -> Asked:
-        oddities = Oddities()
-        read = read_queries(queries, self._fitted.training, oddities, self._fitted.settings.threads)
-        for notice in oddities.notices() if oddities.counts else ():
-            notify(notice)
-        return Asked(read)
-
-    def _ids_repeat(self, asked: Asked) -> bool:
-        return tables.ids_repeat(self._fitted.training, asked.queries)
+    def _apply(self, call: Call, data: Any) -> Any:
+        fitted = self._fitted
+        if self._ask_dask and (is_partitioned(data) or is_partitioned(fitted.training)):
+            return self._ask_dask(fitted, call, data)
+        queries = announced_queries(data, fitted)
+        return call.for_queries(fitted.training, queries).table(fitted, queries)
 
     def _headlines(self) -> list[str]:
         guess = self._fitted.training.schema.label_guess
@@ -207,10 +156,12 @@ class Model:
         return [*lines, self.choice] if self.choice else lines
 
     def __repr__(self) -> str:
-        table = self.columns.rename_axis(None).to_string(
+        columns = self.columns.rename(index=lambda name: printable(str(name))).rename_axis(None)
+        table = columns.to_string(
             max_rows=_MOST_COLUMNS_SHOWN, na_rep="", float_format="{:.3g}".format
         )
-        return "\n".join([*self._headlines(), *map(str.rstrip, table.splitlines())])
+        lines = [*self._headlines(), *map(str.rstrip, table.split("\n"))]
+        return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
         table = self.columns.to_html(

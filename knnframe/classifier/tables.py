@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from knnframe.classifier.answers import Answers
 from knnframe.classifier.explaining import Explanation
-from knnframe.classifier.fitted import NO_CLASS, Answers, Fitted
-from knnframe.classifier.witnesses import Witnesses
+from knnframe.classifier.fitted import Fitted
+from knnframe.classifier.neighbor_list import NeighborList
+from knnframe.classifier.vote import NO_CLASS
 from knnframe.errors import KnnframeError, option, quoted
-from knnframe.features import Queries, Training
-from knnframe.features.columns import NumberColumn, brief
-from knnframe.features.frames import require_column
+from knnframe.features import Queries, Schema, Training
+from knnframe.features.encoders.base import brief
 from knnframe.limits import require_memory
 
 #: About what a row of the neighbour table and of the explanation takes while it is being made.
@@ -30,9 +31,9 @@ class Outcomes(NamedTuple):
 
     @classmethod
     def of(cls, answers: Answers) -> Outcomes:
-        queries, verdicts = answers.asked.queries, answers.verdicts
-        share = np.where(queries.is_empty, np.nan, verdicts.share)
-        return cls(answers.predicted, share, verdicts.tied & ~queries.is_empty, queries.n_missing)
+        queries, votes = answers.queries, answers.votes
+        share = np.where(queries.is_empty, np.nan, votes.share)
+        return cls(answers.predicted, share, votes.tied & ~queries.is_empty, queries.n_missing)
 
 
 def classify_table(fitted: Fitted, outcomes: Outcomes, index: pd.Index) -> pd.DataFrame:
@@ -49,10 +50,23 @@ def classify_table(fitted: Fitted, outcomes: Outcomes, index: pd.Index) -> pd.Da
 
 def probability_table(answers: Answers) -> pd.DataFrame:
     """A row for each query and a column for each class."""
-    shares, queries = answers.verdicts.shares, answers.asked.queries
+    shares, queries = answers.votes.shares, answers.queries
     shares[queries.is_empty] = np.nan
     classes = class_index(answers.fitted.training.schema.classes.values)
     return pd.DataFrame(shares, queries.index, classes, copy=False)
+
+
+def _predicted(answers: Answers) -> pd.Series:
+    schema = answers.fitted.training.schema
+    return schema.classes.series(answers.predicted, answers.queries.index, schema.label)
+
+
+def _classified(answers: Answers) -> pd.DataFrame:
+    return classify_table(answers.fitted, Outcomes.of(answers), answers.queries.index)
+
+
+#: The model's methods that give a row for each query.
+BY_QUERY = {"predict": _predicted, "classify": _classified, "probabilities": probability_table}
 
 
 def class_index(classes: pd.Index, name: str | None = None) -> pd.Index:
@@ -61,7 +75,7 @@ def class_index(classes: pd.Index, name: str | None = None) -> pd.Index:
 
 
 def neighbor_table(
-    witnesses: Witnesses,
+    neighbors: NeighborList,
     training: Training,
     query_ids: pd.Index,
     *,
@@ -70,65 +84,56 @@ def neighbor_table(
     first_query_row: int = 0,
     for_printing: bool = False,
 ) -> pd.DataFrame:
-    """A row for each query and neighbour. The witnesses point at rows of the user's frames."""
+    """A row for each query and neighbour. The neighbors point at rows of the user's frames."""
     classes = training.schema.classes.for_printing if for_printing else training.schema.classes
     table: dict[Hashable, Any] = {
-        "query_id": _taken(query_ids, witnesses.query),
-        "neighbor_rank": witnesses.rank,
-        "neighbor_id": _taken(training.ids, witnesses.row),
-        "neighbor_label": _column(classes.take(witnesses.label)),
-        "distance": witnesses.distance,
-        "vote": witnesses.vote,
-        "n_tied": witnesses.n_tied,
+        "query_id": _taken(query_ids, neighbors.query),
+        "neighbor_rank": neighbors.rank,
+        "neighbor_id": _taken(training.ids, neighbors.row),
+        "neighbor_label": _column(classes.take(neighbors.label)),
+        "distance": neighbors.distance,
+        "vote": neighbors.vote,
+        "n_tied": neighbors.n_tied,
     }
     if with_rows:
-        table["query_row"] = witnesses.query + first_query_row
-        table["neighbor_row"] = training.row_numbers(witnesses.row)
-    for name in dict.fromkeys(require_column(training.frame, name) for name in columns):
+        table["query_row"] = neighbors.query + first_query_row
+        table["neighbor_row"] = training.table_rows(neighbors.row)
+    for name in columns:
         if name in table:
             raise KnnframeError(
                 f"The neighbour table has its own column {quoted(name)}. "
                 f"Rename yours before fitting, or take it out of {option('columns')}."
             )
-        table[name] = _taken(training.frame[name], witnesses.row)
+        table[name] = _taken(training.frame[name], neighbors.row)
     return _frame(table)
 
 
-def ids_repeat(training: Training, queries: Queries) -> bool:
-    """Whether the neighbour table needs positions to tell rows apart."""
-    return not (training.ids_are_unique and queries.ids.is_unique)
-
-
-def explanation_table(fitted: Fitted, queries: Queries, explanation: Explanation) -> pd.DataFrame:
+def explanation_table(schema: Schema, queries: Queries, explanation: Explanation) -> pd.DataFrame:
     """A row for each query and feature."""
-    m, width = queries.values.shape
-    names = pd.Index(fitted.training.schema.names, tupleize_cols=False)
-    values = _own_values(fitted, queries).ravel()
+    m, width = explanation.evidence.shape
+    names = pd.Index(schema.names, tupleize_cols=False)
     return _frame(
         {
             "query_id": _taken(queries.ids, np.repeat(queries.positions, width)),
             "feature": _taken(names, np.tile(np.arange(width), m)),
-            "value": _column(values),
+            "value": _column(_own_values(schema, queries, explanation).ravel()),
             "distance_share": explanation.distance_share.ravel(),
             "evidence": explanation.evidence.ravel(),
-            "filled": np.isnan(queries.values).ravel(),
+            "filled": explanation.is_filled.ravel(),
         }
     )
 
 
-def _own_values(fitted: Fitted, queries: Queries) -> np.ndarray:
+def _own_values(schema: Schema, queries: Queries, explanation: Explanation) -> np.ndarray:
     """The queries' values as the user wrote them, and the fill for a missing one."""
-    filled, columns = fitted.filled(queries), fitted.training.schema.columns
-    others = [at for at, column in enumerate(columns) if not isinstance(column, NumberColumn)]
-    if not others:
-        return filled.copy()
-    values = filled.astype(object)
+    values = explanation.values.take(schema.starts, axis=1)
+    others = [at for at, encoder in enumerate(schema.columns) if not encoder.is_plain]
+    values = values.astype(object) if others else values
     for at in others:
-        column, missing = columns[at], np.isnan(queries.values[:, at])
-        cells = queries.frame[require_column(queries.frame, column.name)]
-        values[:, at] = cells.iloc[queries.positions].astype(object)
-        if missing.any():
-            values[missing, at] = column.shown(filled[missing.argmax(), at])
+        values[:, at] = schema.written(queries.frame, at).iloc[queries.positions].astype(object)
+        if (missing := explanation.is_filled[:, at]).any():
+            fill = explanation.values[missing.argmax(), schema.spans[at]]
+            values[missing, at] = schema.columns[at].shown(fill)
     return values
 
 
@@ -167,16 +172,20 @@ def require_room_for_neighbors(n_rows: int) -> None:
 def column_table(fitted: Fitted) -> pd.DataFrame:
     """A row for each column of the training table, in its order."""
     training, schema = fitted.training, fitted.training.schema
-    n_missing = training.n_missing
+    n_missing = fitted.geometry.by_feature(np.maximum, training.n_missing)
+    reach = fitted.geometry.by_feature(np.maximum, fitted.geometry.reach)
     rows: dict[Hashable, tuple[str, Any, float]] = {}
     for at, column in enumerate(schema.columns):
         treatment = column.treatment
-        if n_missing[at] and not schema.categorical[at]:
-            treatment += f", filled with {brief(column.shown(training.median(at)))}"
-        rows[column.name] = (treatment, n_missing[at], fitted.geometry.reach[at])
+        if n_missing[at] and not column.is_categorical:
+            fill = np.array(
+                [training.median(each) for each in np.flatnonzero(schema.origins == at)]
+            )
+            treatment += f", filled with {brief(column.shown(fill))}"
+        rows[column.name] = (treatment, n_missing[at], reach[at])
     roles = {name: f"left out: {reason}" for name, reason in schema.left_out.items()}
     roles |= {schema.id: "id", schema.group: "group", schema.label: "label"}
-    names = training.frame.columns.tolist()
+    names = training.table_columns
     return pd.DataFrame(
         [rows.get(name, (roles.get(name, "left out: as asked"), np.nan, np.nan)) for name in names],
         pd.Index(names, name="column", tupleize_cols=False),

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.classifier import folds
-from knnframe.classifier.vote import Rule
-from knnframe.features import SUPERVISED, Geometry, Scaling, Training, learn_scaling
-from knnframe.features.supervised import LESSON_ROWS
+from knnframe.classifier.vote import VoteRule
+from knnframe.features import SCALES, Geometry, Scaling, Training, learn_scaling
+from knnframe.features.supervised import LEARNING_ROWS
 from knnframe.search import Index
 from knnframe.settings import Settings
 
@@ -20,7 +20,7 @@ _ENOUGH_UNSEEN = 2000
 _CELLS_AT_ONCE = 1 << 20
 
 
-class Scores(NamedTuple):
+class TrialScores(NamedTuple):
     """How each k did on each scored row, (ks, rows)."""
 
     wrong: np.ndarray
@@ -28,17 +28,17 @@ class Scores(NamedTuple):
     share: np.ndarray  # the winner's
 
 
-class Round(NamedTuple):
+class TrialFold(NamedTuple):
     """Some of the scored rows, with the rows that a scale may learn from and those that vote."""
 
     places: np.ndarray  # among the scored rows
-    teacher: Training
+    learned_from: Training
     voters: Training
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Scores rows by leave-one-out or, where there are groups, by the votes of other groups.
+    """TrialScores rows by leave-one-out or, where there are groups, by the votes of other groups.
 
     A scale that looks at the labels is never scored on a row that it learned from.
     """
@@ -59,8 +59,8 @@ class Trials:
     @cached_property
     def scored(self) -> np.ndarray:
         """The rows that are scored, in an order that rests on their content."""
-        if self._spares_lesson:
-            return self.training.sample(LESSON_ROWS + self.most_scored)[LESSON_ROWS:]
+        if self._scores_unseen_rows:
+            return self.training.sample(LEARNING_ROWS + self.most_scored)[LEARNING_ROWS:]
         return self.training.sample(self.most_scored)
 
     @cached_property
@@ -70,45 +70,54 @@ class Trials:
             return min(len(each.voters) for each in self._folds)
         return len(self.training) - 1
 
-    def score(self, scale: str, metric: str, weights: str, ks: Sequence[int]) -> Scores:
+    def score(self, scale: str, metric: str, weights: str, ks: Sequence[int]) -> TrialScores:
         """Search once, and vote with each of these ks."""
         shape = len(ks), len(self.scored)
-        scores = Scores(np.empty(shape, bool), np.empty(shape), np.empty(shape))
-        in_folds = self.is_grouped or (scale in SUPERVISED and not self._spares_lesson)
-        whole = Round(np.arange(shape[1]), self.training, self.training)
+        scores = TrialScores(np.empty(shape, bool), np.empty(shape), np.empty(shape))
+        in_folds = self.is_grouped or (SCALES[scale].reads_labels and not self._scores_unseen_rows)
+        whole = TrialFold(np.arange(shape[1]), self.training, self.training)
         for each in self._folds if in_folds else [whole]:
-            geometry = Geometry(self.training.schema, self._scaling(scale, each.teacher), metric)
-            self._play(each, geometry, Rule.of(each.voters, self.settings, weights), ks, scores)
+            geometry = Geometry(
+                self.training.schema, self._scaling(scale, each.learned_from), metric
+            )
+            self._score_fold(
+                each, geometry, VoteRule.of(each.voters, self.settings, weights), ks, scores
+            )
         return scores
 
-    def _scaling(self, scale: str, teacher: Training) -> Scaling:
-        key = scale, id(teacher)
+    def _scaling(self, scale: str, learned_from: Training) -> Scaling:
+        key = scale, id(learned_from)
         if key not in self._scalings:
-            self._scalings[key] = learn_scaling(scale, teacher, self.settings.feature_weights)
+            self._scalings[key] = learn_scaling(scale, learned_from, self.settings.feature_weights)
         return self._scalings[key]
 
     @property
-    def _spares_lesson(self) -> bool:
-        n_unseen = len(self.training) - LESSON_ROWS
+    def _scores_unseen_rows(self) -> bool:
+        n_unseen = len(self.training) - LEARNING_ROWS
         return not self.is_grouped and n_unseen >= max(self.most_scored, _ENOUGH_UNSEEN)
 
     @cached_property
-    def _folds(self) -> list[Round]:
+    def _folds(self) -> list[TrialFold]:
         training, rounds = self.training, []
         if self.is_grouped:
             masks = folds.split(training, min(_GROUP_FOLDS, folds.count_units(training)))
         else:
             masks = folds.split(replace(training, groups=None), _HALVES)
         for held in masks:
-            teacher = training.take(np.flatnonzero(~held))
-            voters = teacher if self.is_grouped else training
-            rounds.append(Round(np.flatnonzero(held[self.scored]), teacher, voters))
+            learned_from = training.take(np.flatnonzero(~held))
+            voters = learned_from if self.is_grouped else training
+            rounds.append(TrialFold(np.flatnonzero(held[self.scored]), learned_from, voters))
         return [each for each in rounds if len(each.places)]
 
-    def _play(
-        self, round: Round, geometry: Geometry, rule: Rule, ks: Sequence[int], scores: Scores
+    def _score_fold(
+        self,
+        fold: TrialFold,
+        geometry: Geometry,
+        rule: VoteRule,
+        ks: Sequence[int],
+        scores: TrialScores,
     ) -> None:
-        voters, rows = round.voters, self.scored[round.places]
+        voters, rows = fold.voters, self.scored[fold.places]
         actual = self.training.labels[rows]
         index = Index(geometry.coordinates(voters.filled), geometry.distance, voters.labels)
         leave_out = None if self.is_grouped else rows
@@ -125,16 +134,16 @@ class Trials:
                 leave_out=None if leave_out is None else leave_out[some],
                 threads=self.settings.threads,
             )
-            places, own = round.places[some], actual[some]
+            places, own = fold.places[some], actual[some]
             for at, k in enumerate(ks):
-                verdicts = rule.decide(
+                votes = rule.decide(
                     hoods.narrow(k),
                     voters.labels,
                     own=None if self.is_grouped else own,
                     with_shares=True,
                 )
-                shares = verdicts.shares
-                scores.wrong[at, places] = verdicts.winner != own
-                scores.share[at, places] = verdicts.share
+                shares = votes.shares
+                scores.wrong[at, places] = votes.winner != own
+                scores.share[at, places] = votes.share
                 own_share = shares[np.arange(len(own)), own]
                 scores.brier[at, places] = np.einsum("ij,ij->i", shares, shares) - 2 * own_share + 1

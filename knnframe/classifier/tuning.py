@@ -1,6 +1,7 @@
 """Compare settings side by side."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -14,26 +15,34 @@ from knnframe.classifier.choosing import (
     require_voters,
     resolve_k,
 )
-from knnframe.classifier.model import announced_training
 from knnframe.classifier.trials import Trials
+from knnframe.features import Training
 from knnframe.search import TIE
 from knnframe.settings import COLUMN_LISTS, Settings, refused
 
 _MOST_SCORED = 50_000
 
 
-def tune(train: Any, label: Hashable | None = None, **settings: Any) -> pd.DataFrame:
-    """Give the leave-one-out error rate of each combination of settings, best first.
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """A comparison on one table's rows, still to be made."""
 
-    Any setting may be a list, and `auto` stands for all the values that `fit` would compare. The
-    best of many error rates is optimistic; `evaluate` gives one that is not.
+    training: Training
+    settings: Mapping[str, Any]
 
-    >>> train = pd.DataFrame({"grams": [20, 25, 30, 800, 900], "label": [*"wwwcc"]})
-    >>> tune(train, k=[1, 3], scale="none")
-       k scale     metric  weights  error_rate
-    0  1  none  euclidean  uniform         0.0
-    1  3  none  euclidean  uniform         0.4
-    """
+    @staticmethod
+    def fixed(settings: Mapping[str, Any]) -> Settings:
+        """The settings that are not compared."""
+        return Settings.of({name: settings[name] for name in settings.keys() - {"k", *SEARCHED}})
+
+    def compare(self) -> pd.DataFrame:
+        return compare_settings(lambda _: self.training, self.settings)
+
+
+def compare_settings(
+    read: Callable[[Settings], Training], settings: Mapping[str, Any]
+) -> pd.DataFrame:
+    """Score each combination of settings, of which any may be a list, on the rows of `read`."""
     lists = {name: _values(name, value) for name, value in settings.items()}
     asked = {name: _checked(name, lists.pop(name, [None])) for name in ("k", *SEARCHED)}
     varied = [name for name, values in lists.items() if len(values) > 1]
@@ -41,7 +50,7 @@ def tune(train: Any, label: Hashable | None = None, **settings: Any) -> pd.DataF
     for values in product(*lists.values()):
         others = dict(zip(lists, values, strict=True))
         checked = Settings.of(others)
-        trials = Trials(announced_training(train, label, checked), checked, _MOST_SCORED)
+        trials = Trials(read(checked), checked, _MOST_SCORED)
         shown = [others[name] for name in varied]
         rows += [(score, [*row, *shown, score[0]]) for row, score in _compared(trials, asked)]
     rows.sort(key=lambda each: each[0])

@@ -15,7 +15,7 @@ NO_CLASS = -1
 _CELLS_AT_ONCE = 1 << 19
 
 
-class Verdicts(NamedTuple):
+class Votes(NamedTuple):
     """The outcome for m queries."""
 
     winner: np.ndarray  # (m,) class codes
@@ -24,8 +24,13 @@ class Verdicts(NamedTuple):
     own_share: np.ndarray  # (m,) in leave-one-out, the share of the query's own class
     shares: np.ndarray  # (m, classes), or (m, 0) unless asked for
 
+    @classmethod
+    def empty(cls, m: int, n_shares: int) -> Votes:
+        rest = np.empty(m), np.empty(m, bool), np.empty(m), np.empty((m, n_shares))
+        return cls(np.empty(m, np.int32), *rest)
 
-class Ballots(NamedTuple):
+
+class NeighborWeights(NamedTuple):
     """What each neighbour's vote weighs, before class weights."""
 
     nearer: np.ndarray  # (m, k) the votes of the rows nearer than the k-th distance, else 0
@@ -35,7 +40,7 @@ class Ballots(NamedTuple):
     each_extra: np.ndarray  # (m,) the vote of each that did not fit the list
 
 
-class Slate(NamedTuple):
+class Tally(NamedTuple):
     """The table in which votes are tallied: a row for each query, and its classes in order.
 
     Among many classes a row holds only those that have a voter, and then NO_CLASS, at least once.
@@ -47,7 +52,7 @@ class Slate(NamedTuple):
     extra: np.ndarray
 
     @classmethod
-    def of(cls, hoods: Neighborhoods, labels: np.ndarray, n_classes: int, width: int) -> Slate:
+    def of(cls, hoods: Neighborhoods, labels: np.ndarray, n_classes: int, width: int) -> Tally:
         m = len(hoods.kth)
         listed = (labels.take(hoods.rows) + np.arange(0, m * n_classes, n_classes)[:, None]).ravel()
         extra = hoods.extra_query * n_classes + labels.take(hoods.extra_row)
@@ -60,7 +65,7 @@ class Slate(NamedTuple):
         classes.ravel()[cells] = voted_for
         return cls(classes, (m, width), *np.split(cells[which], [len(listed)]))
 
-    def tally(self, cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    def total(self, cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(cells, weights, self.shape[0] * self.shape[1]).reshape(self.shape)
 
     def column_of(self, classes: np.ndarray) -> np.ndarray:
@@ -84,7 +89,7 @@ class Slate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class VoteRule:
     """How neighbours vote."""
 
     weights: str
@@ -106,7 +111,7 @@ class Rule:
             return self.class_weights[classes]
         return 1.0 / np.maximum(self.class_sizes[classes] - (classes == own), 1)
 
-    def ballots(self, hoods: Neighborhoods) -> Ballots:
+    def neighbor_weights(self, hoods: Neighborhoods) -> NeighborWeights:
         """Weigh the neighbours. Rows tied at the k-th distance share the votes that are left."""
         is_tied = hoods.distances >= (hoods.kth * (1 - TIE))[:, None]
         n_listed = np.einsum("ij->i", is_tied, dtype=np.int64)
@@ -119,9 +124,9 @@ class Rule:
             nearer *= _inverse(hoods.distances, nearest[:, None])
             each_tied = _inverse(hoods.kth, nearest)
         if self.ties == "first":
-            return Ballots(nearer, is_tied, n_tied, each_tied, np.zeros(len(n_tied)))
+            return NeighborWeights(nearer, is_tied, n_tied, each_tied, np.zeros(len(n_tied)))
         each_tied = each_tied * n_listed / n_tied
-        return Ballots(nearer, is_tied, n_tied, each_tied, each_tied)
+        return NeighborWeights(nearer, is_tied, n_tied, each_tied, each_tied)
 
     def decide(
         self,
@@ -131,7 +136,7 @@ class Rule:
         own: np.ndarray | None = None,
         barred: np.ndarray | None = None,
         with_shares: bool = False,
-    ) -> Verdicts:
+    ) -> Votes:
         """Count the votes of training rows with these `labels`.
 
         `own` is the class of each query's left-out row, which that class's size must not count.
@@ -150,17 +155,17 @@ class Rule:
                 )
                 for some in np.split(np.arange(m), range(step, m, step))
             ]
-            return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
-        slate = Slate.of(hoods, labels, n_classes, width)
-        votes = self._votes(hoods, slate)
+            return Votes(*map(np.concatenate, zip(*parts, strict=True)))
+        tally = Tally.of(hoods, labels, n_classes, width)
+        votes = self._votes(hoods, tally)
         if self.class_weights is not None:
-            votes = votes * self.weigh(slate.classes, None if own is None else own[:, None])
+            votes = votes * self.weigh(tally.classes, None if own is None else own[:, None])
         is_plain = self.weights == "uniform" and self.class_weights is None
         # A running sum gives the same bits however many empty columns the batch has.
         total = np.full(m, float(hoods.rows.shape[1])) if is_plain else votes.cumsum(axis=1)[:, -1]
         queries = np.arange(m)
         if barred is not None:
-            votes[queries, slate.column_of(barred)] = 0
+            votes[queries, tally.column_of(barred)] = 0
         winner = votes.argmax(axis=1)
         top = votes[queries, winner]
         # More than half of the vote cannot be matched, which settles most queries at once.
@@ -175,31 +180,31 @@ class Rule:
                 winner[level] = self._break_tie(some_hoods, labels, leading[is_level], left_out)
         shares = np.empty((m, 0))
         if with_shares:
-            shares = slate.by_class(votes / total[:, None], n_classes)
-        own_share = np.zeros(m) if own is None else votes[queries, slate.column_of(own)] / total
-        return Verdicts(slate.class_at(winner), np.minimum(top / total, 1), tied, own_share, shares)
+            shares = tally.by_class(votes / total[:, None], n_classes)
+        own_share = np.zeros(m) if own is None else votes[queries, tally.column_of(own)] / total
+        return Votes(tally.class_at(winner), np.minimum(top / total, 1), tied, own_share, shares)
 
     def _width(self, hoods: Neighborhoods) -> int:
-        """The slate's: all the classes, unless they far outnumber any query's voters."""
+        """The tally's: all the classes, unless they far outnumber any query's voters."""
         n_classes, width = len(self.class_sizes), hoods.rows.shape[1] + 1
         if n_classes > 16 + 8 * width:
             width += int(np.bincount(hoods.extra_query).max(initial=0))
         return width if n_classes > 16 + 8 * width else n_classes
 
-    def _votes(self, hoods: Neighborhoods, slate: Slate, far: bool = False) -> np.ndarray:
+    def _votes(self, hoods: Neighborhoods, tally: Tally, far: bool = False) -> np.ndarray:
         """Each class's vote; if `far`, each voter's is multiplied by its distance."""
         has_extras = self.ties == "fair" and len(hoods.extra_query) > 0
         if self.weights == "uniform" and not has_extras and not far:
-            return slate.tally(slate.listed)
-        ballots = self.ballots(hoods)
+            return tally.total(tally.listed)
+        weights = self.neighbor_weights(hoods)
         # Tied rows are counted first and weighed after, so their order changes no bit.
-        n_tied = slate.tally(slate.listed, ballots.is_tied.ravel())
+        n_tied = tally.total(tally.listed, weights.is_tied.ravel())
         if has_extras:
-            n_tied += slate.tally(slate.extra, hoods.extra_count)
-        nearer, each_tied = ballots.nearer, ballots.each_tied
+            n_tied += tally.total(tally.extra, hoods.extra_count)
+        nearer, each_tied = weights.nearer, weights.each_tied
         if far:
             nearer, each_tied = nearer * hoods.distances, each_tied * hoods.kth
-        return slate.tally(slate.listed, nearer.ravel()) + n_tied * each_tied[:, None]
+        return tally.total(tally.listed, nearer.ravel()) + n_tied * each_tied[:, None]
 
     def _break_tie(
         self, hoods: Neighborhoods, labels: np.ndarray, leading: np.ndarray, own: np.ndarray | None
@@ -208,16 +213,16 @@ class Rule:
         if self.ties == "first":
             return leading.argmax(axis=1)
         heads = self if self.weights == "uniform" else replace(self, weights="uniform")
-        slate = Slate.of(hoods, labels, len(self.class_sizes), leading.shape[1])
-        reach, n_voters = heads._votes(hoods, slate, far=True), heads._votes(hoods, slate)
+        tally = Tally.of(hoods, labels, len(self.class_sizes), leading.shape[1])
+        reach, n_voters = heads._votes(hoods, tally, far=True), heads._votes(hoods, tally)
         if self.weights == "distance":
             # Where rows lie at 0, they are the only voters.
             reach[hoods.distances.min(axis=1) == 0] = 0
         mean = np.divide(reach, n_voters, out=np.full(reach.shape, np.inf), where=leading)
         leading = mean <= mean.min(axis=1, keepdims=True) * (1 + TIE)
-        sizes = np.where(leading, self.class_sizes[slate.classes], -1)
+        sizes = np.where(leading, self.class_sizes[tally.classes], -1)
         if own is not None:
-            sizes[np.arange(len(own)), slate.column_of(own)] -= 1
+            sizes[np.arange(len(own)), tally.column_of(own)] -= 1
         return sizes.argmax(axis=1)
 
 

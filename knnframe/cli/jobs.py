@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from os.path import normpath
@@ -11,16 +12,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from knnframe import classifier, loaders
+from knnframe import api, loaders
 from knnframe.cli import flags, summary, terminal
 from knnframe.cli.flags import Request
 from knnframe.cli.progress import Bar
 from knnframe.errors import KnnframeWarning, counted
-from knnframe.evaluation import Audit, Run, with_found_id
-from knnframe.features import Training, read_training
+from knnframe.features import Training
 from knnframe.report import wording, writing
 from knnframe.report.summary import to_json
-from knnframe.settings import Settings
 
 _WRITING = ("format", "html", "overwrite")
 
@@ -99,60 +98,40 @@ def _json_lines(facts: dict[str, Any]) -> list[str]:
 
 
 def _classify(job: Job) -> Outcome:
-    if "scheduler" not in job.request.given:
-        return _run(job, Run, *_loaded(job))
-    from knnframe import dask
-
-    with dask.connect(job.request.given["scheduler"]):
-        return _run(job, dask.ClusterRun, *(_partitioned(job) or _loaded(job)))
-
-
-def _loaded(job: Job) -> tuple[Training, Settings]:
-    frame = _load(job)
-    settings = Settings.of(job.request.settings(frame.columns))
-    return _training(job, frame, settings), settings
-
-
-def _partitioned(job: Job) -> tuple[Training, Settings] | None:
-    """The training rows as the workers read them, if they are too many to copy to each."""
-    from knnframe import dask
-
-    inputs, given = job.request.inputs, job.request.given
-    options = loaders.Options(label=given.get("label"), **job.loading)
-    if inputs[1:] or not (table := dask.LargeTable.at(inputs[0], options)):
-        return None
-    if not job.request.among(flags.QUERIES):
-        raise table.needs_queries()
-    settings = Settings.of(job.request.settings(table.columns()))
-    return _noted(job, table.training(settings)), settings
-
-
-def _run(job: Job, kind: type[Run], training: Training, settings: Settings) -> Outcome:
-    queries, n_queries = _queries(job, training)
-    splits = job.request.among(flags.SPLITS)
-    run = kind(training, settings, queries, answer_unlabelled=queries is None, **splits)
-    job.bar.stage("Classifying", n_queries or run.n_own_queries or None)
-    facts = writing.write_run(run, job.order, job.bar)
-    return Outcome(facts, summary.of_run(run, job.order.context(training), queries is not None))
+    request = job.request
+    given, has_queries = request.given, bool(request.among(flags.QUERIES))
+    with api.connect(given["scheduler"]) if "scheduler" in given else nullcontext():
+        options = loaders.Options(label=given.get("label"), **job.loading)
+        may_be_large = "scheduler" in given and not request.inputs[1:]
+        large = api.large_table(request.inputs[0], options) if may_be_large else None
+        train = large or _load(job)
+        run = api.start_run(
+            train,
+            given.get("label"),
+            request.settings(large.columns() if large else train.columns),
+            partial(_queries, job) if has_queries else None,
+            on_cluster="scheduler" in given,
+            **request.among(flags.SPLITS),
+        )
+        _noted(job, run.training)
+        n_queries = loaders.count_rows(given["query"]) if "query" in given else run.n_own_queries
+        job.bar.stage("Classifying", n_queries or None)
+        facts = writing.write_run(run, job.order, job.bar)
+        return Outcome(facts, summary.of_run(run, job.order.context(run.training), has_queries))
 
 
 def _tune(job: Job) -> Outcome:
-    frame = _load(job)
-    asked = job.request.settings(frame.columns)
-    fixed = {name: value for name, value in asked.items() if name not in flags.TUNABLE}
-    training = _training(job, frame, Settings.of(fixed))
+    frame, label = _load(job), job.request.given.get("label")
+    tuning = api.start_tuning(frame, label, job.request.settings(frame.columns))
     job.bar.stage("Comparing settings")
-    tune = partial(classifier.tune, frame, job.request.given.get("label"), **asked)
-    table, facts = writing.write_tuning(tune, training, job.order)
+    table, facts = writing.write_tuning(tuning.compare, _noted(job, tuning.training), job.order)
     return Outcome(facts, summary.of_tuning(table))
 
 
 def _audit(job: Job) -> Outcome:
-    frame = _load(job)
-    settings = Settings.of(job.request.settings(frame.columns))
-    training = _training(job, frame, settings)
-    job.bar.stage("Auditing", len(training))
-    audit = Audit(training, settings, job.bar)
+    frame, label = _load(job), job.request.given.get("label")
+    audit = api.start_audit(frame, label, job.request.settings(frame.columns), job.bar)
+    job.bar.stage("Auditing", len(_noted(job, audit.training)))
     return Outcome(writing.write_audit(audit, job.order), summary.of_audit(audit))
 
 
@@ -163,23 +142,16 @@ def _load(job: Job) -> pd.DataFrame:
     return loaders.load_classes(inputs if inputs[1:] else inputs[0], label=label, **job.loading)
 
 
-def _training(job: Job, frame: pd.DataFrame, settings: Settings) -> Training:
-    training = read_training(frame, job.request.given.get("label"), settings)
-    return _noted(job, with_found_id(training))
-
-
 def _noted(job: Job, training: Training) -> Training:
     job.read.append(_described(training.frame, wording.sizes(training)))
     return training
 
 
-def _queries(job: Job, training: Training) -> tuple[Iterable[Any] | None, int | None]:
-    """The batches of rows to classify, if any were given, and their number, if it is known."""
+def _queries(job: Job, training: Training) -> Iterable[Any]:
+    """The batches of rows to classify."""
     given, schema = job.request.given, training.schema
     if "point" in given:
-        return [given["point"]], len(given["point"])
-    if "query" not in given:
-        return None, None
+        return [given["point"]]
     batches = loaders.load_queries(
         given["query"],
         like=training.frame,
@@ -187,7 +159,7 @@ def _queries(job: Job, training: Training) -> tuple[Iterable[Any] | None, int | 
         features=schema.names,
         **job.loading,
     )
-    return _logged(batches, job.read), loaders.count_rows(given["query"])
+    return _logged(batches, job.read)
 
 
 def _logged(batches: Iterable[pd.DataFrame], read: list[str]) -> Iterator[pd.DataFrame]:

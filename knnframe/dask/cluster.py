@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster, default_client, get_worker
 
 from knnframe.errors import KnnframeError, option
 from knnframe.limits import memory_allowed
-from knnframe.search import available_cores
+from knnframe.threads import available_cores
 from knnframe.version import __version__
 
 _SECONDS_TO_CONNECT = 10.0

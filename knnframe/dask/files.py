@@ -11,9 +11,9 @@ from pyarrow.parquet import ParquetFile
 from knnframe.dask.cluster import memory_of_a_worker
 from knnframe.dask.reading import read_partitions
 from knnframe.dask.tasks import later, shared
-from knnframe.dask.training import Partitioned
 from knnframe.errors import KnnframeError, option
-from knnframe.evaluation import with_found_id
+from knnframe.features import Training
+from knnframe.features.training import with_found_id
 from knnframe.loaders import Options, is_table
 from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.frames import chosen
@@ -58,13 +58,10 @@ class LargeTable:
             f"{option('scheduler')}."
         )
 
-    def training(self, settings: Settings) -> Partitioned:
+    def training(self, settings: Settings) -> Training:
         """The training rows, named by an id column that was left out if it never repeats."""
         frames, label = list(self._partitions()), self.table.options.label
-        training = read_partitions(frames, label, settings, numbered=False)
-        named = with_found_id(training)
-        assert isinstance(named, Partitioned)
-        return named if named is training or named.ids_are_unique else training
+        return with_found_id(read_partitions(frames, label, settings, numbered=False))
 
     def _partitions(self) -> Iterator[Delayed]:
         """A task for each run of a file's row groups."""

@@ -1,7 +1,6 @@
 """Partitions -> training rows: roles from a sample, classes and categories from all the rows."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import dask.dataframe as dd
@@ -9,14 +8,13 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
-from knnframe.dask.cluster import memory_of_a_worker, threads_by_worker
+from knnframe.dask.cluster import current_client, memory_of_a_worker, threads_by_worker
 from knnframe.dask.shards import Shard, join
 from knnframe.dask.tasks import compute, in_partition, joined, later, persist, reduced
 from knnframe.dask.training import Partitioned, Partitions
-from knnframe.dispatch import is_partitioned
 from knnframe.errors import KnnframeError, option
-from knnframe.features import Levels, Schema, as_frame, read_training
-from knnframe.features.columns import CategoryColumn
+from knnframe.extras import is_partitioned
+from knnframe.features import Levels, Schema, Training, as_frame, read_training
 from knnframe.features.frames import require_column
 from knnframe.features.label import read_classes
 from knnframe.features.schema import choose_features
@@ -49,6 +47,13 @@ def collected(table: Any) -> Any:
     return joined(compute(partitions_of(table))) if is_partitioned(table) else table
 
 
+def read_collection(collection: Any, label: Hashable | None, settings: Settings) -> Training:
+    """Read the training rows. Without a cluster, this process would hold every partition anyway."""
+    if current_client() is None:
+        return read_training(collected(collection), label, settings)
+    return read_partitions(partitions_of(collection), label, settings)
+
+
 def read_partitions(
     frames: Sequence[Delayed], label: Hashable | None, settings: Settings, *, numbered: bool = True
 ) -> Partitioned:
@@ -66,23 +71,25 @@ def read_partitions(
         read_training(frames[0].compute(), label, settings)
     numbers = np.flatnonzero(lengths).tolist()
     table = Partitions([frames[at] for at in numbers], np.append(0, np.cumsum(lengths[numbers])))
-    schema, glimpse = _survey(table, label, settings)
+    schema, glimpse = _read_schema(table, label, settings)
     pieces = [
         later(_encode, frame, schema=schema, start=start, number=number if numbered else None)
         for frame, start, number in zip(table.frames, table.starts, numbers, strict=False)
     ]
-    shards = [later(join, group) for group in _grouped(pieces, table.starts, len(schema.columns))]
+    shards = [later(join, group) for group in _grouped(pieces, table.starts, len(schema.origins))]
     return Partitioned.of(schema, glimpse, table, persist(shards))
 
 
-def _survey(
+def _read_schema(
     table: Partitions, label: Hashable | None, settings: Settings
 ) -> tuple[Schema, pd.DataFrame]:
     """Judge the columns on a worker. Also give a row with a value from each."""
     frames, head = table.frames, as_frame(later(_head, table.frames[0]).compute())
     size = max(LEAST_SAMPLE, SAMPLE_CELLS // max(1, head.shape[1]))
     is_named = label is not None
-    glance = later(_head, frames[0]) if is_named else _sample(frames, table.lengths, size, None)
+    glance = (
+        later(_head, frames[0]) if is_named else _sample(frames, np.diff(table.starts), size, None)
+    )
     label, guess = later(find_label, glance, label=label, settings=settings).compute()
     counts = np.array(compute([later(_count_labelled, frame, label=label) for frame in frames]))
     sample = _sample(frames, counts, size, label).persist()
@@ -122,13 +129,9 @@ def _empty_columns(sample: pd.DataFrame) -> list[Hashable]:
 
 
 def _with_every_category(schema: Schema, frames: Sequence[Delayed]) -> Schema:
-    names = [name for name, counts in zip(schema.names, schema.categorical, strict=True) if counts]
-    values = {cells.name: cells for cells in _distinct(frames, schema.label, names).compute()}
-    columns = (
-        CategoryColumn(each.name, Levels.of(values[each.name])[0]) if each.name in values else each
-        for each in schema.columns
-    )
-    return replace(schema, columns=tuple(columns))
+    names = [each.name for each in schema.columns if each.is_categorical]
+    found = _distinct(frames, schema.label, names).compute()
+    return schema.with_categories({cells.name: cells for cells in found})
 
 
 def _labelled(frame: pd.DataFrame, label: Hashable | None) -> pd.DataFrame:

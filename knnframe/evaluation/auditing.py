@@ -1,6 +1,5 @@
 """Find the rows whose label their neighbours contradict. Nothing is ever relabelled."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier import Model
+from knnframe.classifier.answers import Answers, Progress, answer
 from knnframe.classifier.choosing import choose
-from knnframe.classifier.fitted import Answers, Asked, Fitted, Progress
-from knnframe.classifier.model import announced_training
+from knnframe.classifier.fitted import Fitted
 from knnframe.evaluation.batch import Batch
 from knnframe.features import Queries, Training
 from knnframe.settings import Settings
@@ -21,20 +20,7 @@ MOST_AGREEMENT = 0.2
 #: ...and one other class gets more than this share.
 LEAST_SUPPORT = 0.5
 
-_LEAST_WITNESSES = 10
-
-
-def audit(
-    train: Any, label: Hashable | None = None, *, witnesses: bool = False, **settings: Any
-) -> pd.DataFrame:
-    """List suspect rows, worst first, on the input's index: `actual, suggested, agreement`.
-
-    `agreement` is the share of the neighbours' vote that goes to the row's own label.
-    `witnesses=True` adds a column with the ids of the neighbours that vote for the suggestion.
-    """
-    checked = Settings.of(settings)
-    found = Audit(announced_training(train, label, checked), checked)
-    return found.suspects.assign(witnesses=found.witnesses) if witnesses else found.suspects
+_LEAST_VOTERS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +42,8 @@ class Audit:
         table = pd.DataFrame(
             {
                 "actual": classes.series(self.training.labels[rows]),
-                "suggested": classes.series(self._answers.verdicts.winner[rows]),
-                "agreement": self._answers.verdicts.own_share[rows],
+                "suggested": classes.series(self._answers.votes.winner[rows]),
+                "agreement": self._answers.votes.own_share[rows],
             }
         )
         return table.set_axis(index)
@@ -83,7 +69,7 @@ class Audit:
         shape = (len(self._ranked), self._fitted.choice.k)
         ids = self.neighbors["neighbor_id"].to_numpy(object).reshape(shape)
         labels = self.training.schema.classes.codes(self.neighbors["neighbor_label"]).reshape(shape)
-        backing = labels == self._answers.verdicts.winner[self._ranked, None]
+        backing = labels == self._answers.votes.winner[self._ranked, None]
         return [row[backs].tolist() for row, backs in zip(ids, backing, strict=True)]
 
     @cached_property
@@ -91,26 +77,27 @@ class Audit:
         training, settings = self.training, self.settings
         choice = choose(training, settings, len(training) - 1)
         if settings.k == "auto":
-            # The best k for predicting may be 1, but one witness is no ground for doubt.
+            # The best k for predicting may be 1, but one voter is no ground for doubt.
             typical_class = int(np.median(training.class_sizes))
-            k = max(choice.k, min(_LEAST_WITNESSES, typical_class - 1))
+            k = max(choice.k, min(_LEAST_VOTERS, typical_class - 1))
             choice = replace(choice, k=k, evidence=choice.evidence if k == choice.k else None)
         return Fitted(training, settings, choice)
 
     @cached_property
     def _answers(self) -> Answers:
-        asked = Asked(Queries.from_training(self.training), np.arange(len(self.training)))
-        return self._fitted.answer(asked, keep_neighbors=True, progress=self.progress)
+        everyone = np.arange(len(self.training))
+        queries = replace(Queries.from_training(self.training), leave_out=everyone)
+        return answer(self._fitted, queries, keep_neighbors=True, progress=self.progress)
 
     @cached_property
     def _ranked(self) -> np.ndarray:
-        verdicts, training = self._answers.verdicts, self.training
+        votes, training = self._answers.votes, self.training
         # A class of fewer than k rows is measured by the votes that it could have had.
         possible = np.minimum((training.class_sizes - 1) / self._fitted.choice.k, 1)
         rows = np.flatnonzero(
-            (verdicts.own_share <= MOST_AGREEMENT * possible[training.labels] + 1e-9)
-            & (verdicts.share > LEAST_SUPPORT + 1e-9)
-            & ~self._answers.asked.queries.is_empty
+            (votes.own_share <= MOST_AGREEMENT * possible[training.labels] + 1e-9)
+            & (votes.share > LEAST_SUPPORT + 1e-9)
+            & ~self._answers.queries.is_empty
         )
-        own, support = verdicts.own_share[rows].round(9), verdicts.share[rows].round(9)
+        own, support = votes.own_share[rows].round(9), votes.share[rows].round(9)
         return rows[np.lexsort((training.keys[rows], -support, own))]

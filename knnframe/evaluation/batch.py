@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier import tables
-from knnframe.classifier.fitted import Answers
+from knnframe.classifier.answers import Answers
+from knnframe.classifier.neighbor_list import NeighborList, in_query_order
 from knnframe.classifier.tables import Outcomes
-from knnframe.classifier.witnesses import Witnesses, in_query_order, placed, witnesses_of
 from knnframe.features import Queries
 
 _NEIGHBORS_AT_ONCE = 1 << 16
@@ -27,14 +27,19 @@ class Batch:
 
     @property
     def _queries(self) -> Queries:
-        return self.parts[0].asked.queries
+        return self.parts[0].queries
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The frame whose rows are answered."""
+        return self._queries.frame
 
     @cached_property
     def _order(self) -> np.ndarray | slice:
         """Turns the parts' results, end to end, into frame order."""
         if len(self.parts) == 1:
             return slice(None)
-        positions = np.concatenate([part.asked.queries.positions for part in self.parts])
+        positions = np.concatenate([part.queries.positions for part in self.parts])
         return np.argsort(positions, kind="stable")
 
     def gather(self, results: list[np.ndarray]) -> np.ndarray:
@@ -44,7 +49,7 @@ class Batch:
     @cached_property
     def positions(self) -> np.ndarray:
         """The answered rows' places in the frame."""
-        return self.gather([part.asked.queries.positions for part in self.parts])
+        return self.gather([part.queries.positions for part in self.parts])
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -63,7 +68,7 @@ class Batch:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """`actual` if the frame has labels, then the columns of `Model.classify`."""
-        index = self._answered(self._queries.frame.index)
+        index = self._answered(self.frame.index)
         table = tables.classify_table(self.parts[0].fitted, self.outcomes, index)
         if self.actual is not None:
             table.insert(0, "actual", self.actual)
@@ -71,32 +76,32 @@ class Batch:
 
     @property
     def n_neighbors(self) -> int:
-        return sum(len(part.asked.queries) * part.fitted.choice.k for part in self.parts)
+        return sum(len(part.queries) * part.fitted.choice.k for part in self.parts)
 
     def neighbor_tables(self, for_printing: bool) -> Iterator[pd.DataFrame]:
         """The neighbour table in pieces of bounded size, at least one."""
         step = max(1, _NEIGHBORS_AT_ONCE // max(part.fitted.choice.k for part in self.parts))
         for start in range(0, max(1, len(self.positions)), step):
-            yield self._table(self._witnesses(self.positions[start : start + step]), for_printing)
+            yield self._table(self._listed(self.positions[start : start + step]), for_printing)
 
     def neighbors_of(self, positions: np.ndarray) -> pd.DataFrame:
         """The neighbour table for these rows of the frame, given in ascending order."""
-        return self._table(self._witnesses(positions))
+        return self._table(self._listed(positions))
 
     def neighbors_of_each(self, positions: np.ndarray) -> list[pd.DataFrame]:
         """The same, cut into a table for each row."""
-        witnesses = self._witnesses(positions)
-        table = self._table(witnesses)
-        edges = witnesses.query.searchsorted([positions, positions + 1])
+        neighbors = self._listed(positions)
+        table = self._table(neighbors)
+        edges = neighbors.query.searchsorted([positions, positions + 1])
         return [table.iloc[start:stop] for start, stop in edges.T.tolist()]
 
-    def _witnesses(self, positions: np.ndarray) -> Witnesses:
-        found = [_witnesses_in(part, rows) for part, rows in self.locate(positions)]
-        return in_query_order(found or [_witnesses_in(self.parts[0], positions)])
+    def _listed(self, positions: np.ndarray) -> NeighborList:
+        found = [part.neighbors(rows) for part, rows in self.locate(positions)]
+        return in_query_order(found or [self.parts[0].neighbors(positions)])
 
-    def _table(self, witnesses: Witnesses, for_printing: bool = False) -> pd.DataFrame:
+    def _table(self, neighbors: NeighborList, for_printing: bool = False) -> pd.DataFrame:
         return tables.neighbor_table(
-            witnesses,
+            neighbors,
             self.parts[0].fitted.training,
             self._queries.ids,
             with_rows=self.with_rows,
@@ -112,16 +117,10 @@ class Batch:
         wanted = np.zeros(last - first + 1, bool)
         wanted[positions - first] = True
         for part in self.parts:
-            own = part.asked.queries.positions
+            own = part.queries.positions
             start, stop = own.searchsorted([first, last + 1])
             if len(rows := np.flatnonzero(wanted[own[start:stop] - first])):
                 yield part, start + rows
 
     def _answered(self, values: pd.Index | pd.Series) -> pd.Index | pd.Series:
         return values if len(values) == len(self.positions) else values.take(self.positions)
-
-
-def _witnesses_in(part: Answers, rows: np.ndarray) -> Witnesses:
-    asked = part.asked.take(rows)
-    witnesses = witnesses_of(part.fitted, part.neighborhoods(rows), asked.leave_out)
-    return placed(witnesses, part.fitted, asked)

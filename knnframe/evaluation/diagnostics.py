@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier.explaining import explain
-from knnframe.classifier.fitted import Asked, Fitted
+from knnframe.classifier.fitted import Fitted
 from knnframe.errors import listed, option, quoted
 from knnframe.evaluation.scores import Scores
 from knnframe.features import Queries, Training
@@ -26,8 +26,7 @@ def importance(fitted: Fitted, sample: Training) -> pd.DataFrame:
     choice = replace(fitted.choice, k=min(fitted.choice.k, 25, len(sample) - 1))
     small = Fitted(sample, replace(fitted.settings, ties="fair"), choice)
     rows = np.arange(min(len(sample), _SAMPLE_QUERIES))
-    asked = Asked(Queries.from_training(sample, rows), rows)
-    explanation = explain(small, asked)
+    explanation = explain(small, replace(Queries.from_training(sample, rows), leave_out=rows))
     table = pd.DataFrame(
         {
             "evidence": explanation.evidence.mean(axis=0),
@@ -57,7 +56,7 @@ def giveaway_notices(sample: Training) -> list[str]:
     n_changes = (changes & ~skipped).sum(axis=1)
     n_changes -= np.minimum((changes & is_step & ~skipped).sum(axis=1), n_classes - 1)
     telling = (n_changes <= 0.04 * by_chance * n_pairs) & (2 * n_pairs >= n)
-    names = [name for name, tells in zip(sample.schema.names, telling, strict=True) if tells]
+    names = [sample.schema.names[at] for at in np.unique(sample.schema.origins[telling])]
     if not names:
         return []
     subject = f"Column {listed(names)}" if len(names) == 1 else f"Each of {listed(names)}"

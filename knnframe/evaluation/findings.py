@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier import Model
-from knnframe.classifier.explaining import explain
-from knnframe.classifier.fitted import NO_CLASS
 from knnframe.classifier.tables import explanation_table
+from knnframe.classifier.vote import NO_CLASS
 from knnframe.evaluation.batch import Batch
 from knnframe.evaluation.scores import Scores
 
@@ -29,7 +28,7 @@ class Reason(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One query with its witnesses. `actual`, `predicted` and `runner_up` may be None."""
+    """One query with its neighbours. `actual`, `predicted` and `runner_up` may be None."""
 
     query_id: Any
     actual: Any
@@ -67,7 +66,7 @@ class Findings:
     notices: list[str]
 
 
-class Ledger:
+class Highlights:
     """Keeps of each batch the little that `Findings` needs."""
 
     def __init__(self, n_classes: int) -> None:
@@ -105,7 +104,7 @@ class Ledger:
 def describe_cases(
     batch: Batch, rows: np.ndarray, labelled: np.ndarray, wrong: np.ndarray
 ) -> list[Case]:
-    """Gather the witnesses and the reasons for these rows of the batch's predictions."""
+    """Gather the neighbours and the reasons for these rows of the batch's predictions."""
     if len(rows) == 0:
         return []
     cases: dict[int, Case] = {}
@@ -113,12 +112,12 @@ def describe_cases(
         zip(rows.tolist(), batch.neighbors_of_each(batch.positions[rows]), strict=True)
     )
     for part, some in batch.locate(batch.positions[rows]):
-        fitted, asked = part.fitted, part.asked.take(some)
-        explanation = explain(fitted, asked, part.kept and part.kept.take(some))
-        table = explanation_table(fitted, asked.queries, explanation)
+        schema, queries = part.fitted.training.schema, part.queries.take(some)
+        explanation = part.explanation(some)
+        table = explanation_table(schema, queries, explanation)
         reasons = list(map(Reason, *(table[name].tolist() for name in Reason._fields), strict=True))
-        classes, width = fitted.training.schema.classes.values, asked.queries.values.shape[1]
-        for at, position in enumerate(asked.queries.positions):
+        classes, width = schema.classes.values, len(schema.names)
+        for at, position in enumerate(queries.positions):
             row = int(np.searchsorted(batch.positions, position))
             predicted, runner_up = batch.outcomes.predicted[row], explanation.runner_up[at]
             cases[row] = Case(

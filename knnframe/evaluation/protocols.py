@@ -1,6 +1,5 @@
 """Ways to score a table on itself. No row is ever answered by something that learned from it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
 from numbers import Real
@@ -8,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from knnframe.classifier import folds as dealing
+from knnframe.classifier import folds as splitting
+from knnframe.classifier.answers import Answerer, Answers
 from knnframe.classifier.choosing import choose, require_voters
-from knnframe.classifier.fitted import Answers, Asked, Fitted, Progress
+from knnframe.classifier.fitted import Fitted
 from knnframe.errors import KnnframeError, counted, option, quoted
-from knnframe.evaluation.fold import as_fold
-from knnframe.features import SUPERVISED, Queries, Training
+from knnframe.evaluation.fold import FoldAnswers
+from knnframe.features import SCALES, Queries, Training
 from knnframe.settings import DEFAULT_FOLDS, Settings, is_count, refused
 
 _MANY_ROWS = 10_000
@@ -35,38 +35,29 @@ class Protocol:
         """How many rows are scored."""
         return sum(map(len, self.blocks))
 
-    def round(
-        self, block: np.ndarray, training: Training, settings: Settings
-    ) -> tuple[Fitted, Asked]:
-        """A block's rows, and a classifier whose choices, scale and fills never saw them."""
-        is_all = len(block) == len(training)
-        teacher = training if is_all else training.take(training.others(block))
-        queries = Queries.from_training(training, None if is_all else block)
-        if not self.leave_one_out:
-            return Fitted.of(teacher, settings), Asked(queries)
-        choice = choose(teacher, settings, len(training) - 1)
-        return Fitted(training.filled_as(teacher), settings, choice), Asked(queries, block)
-
     def answers(
-        self, training: Training, settings: Settings, progress: Progress | None, is_listed: bool
-    ) -> Iterator[Answers]:
-        """Play the rounds, keeping neither their search engines nor their copies of the rows.
+        self, training: Training, settings: Settings, answer: Answerer, is_listed: bool
+    ) -> list[Answers]:
+        """Answer each block by a classifier whose choices, scale and fills never saw it.
 
-        Unless the neighbours are sure to be listed, they are let go where one quick search of a
-        narrow table would find them again.
+        Neither its search engine nor its copy of the rows is kept. Unless the neighbours are sure
+        to be listed, they are let go where one quick search of a narrow table finds them again.
         """
-        is_quick = len(self.blocks[0]) == len(training) and len(training.schema.names) <= _NARROW
-        keep = is_listed or not is_quick
+        is_all = len(self.blocks[0]) == len(training)
+        keep = is_listed or not is_all or training.values.shape[1] > _NARROW
 
-        def play(block: np.ndarray) -> Answers:
-            fitted, asked = self.round(block, training, settings)
-            answers = fitted.answer(asked, keep_neighbors=keep, progress=progress)
+        def answer_block(block: np.ndarray) -> Answers:
+            others = training if is_all else training.take(training.others(block))
+            queries = Queries.from_training(training, None if is_all else block)
             if not self.leave_one_out:
-                return as_fold(answers, training, block)
-            rows = training.filled_as(fitted.training)
-            return replace(answers, fitted=replace(fitted, training=rows))
+                answers = answer(Fitted.of(others, settings), queries, keep_neighbors=keep)
+                return FoldAnswers.of(answers, training, block)
+            choice = choose(others, settings, len(training) - 1)
+            fitted = Fitted(training.filled_as(others), settings, choice)
+            answers = answer(fitted, replace(queries, leave_out=block), keep_neighbors=keep)
+            return replace(answers, fitted=replace(fitted, training=training.filled_as(others)))
 
-        return map(play, self.blocks)
+        return [answer_block(block) for block in self.blocks]
 
 
 def check_request(folds: Any, test_size: Any, seed: Any) -> None:
@@ -80,9 +71,9 @@ def check_request(folds: Any, test_size: Any, seed: Any) -> None:
 
 
 def plan(training: Training, settings: Settings, folds: Any, test_size: Any, seed: Any) -> Protocol:
-    """Check the request, and deal the rows."""
+    """Check the request, and split the rows."""
     check_request(folds, test_size, seed)
-    n_units, unit = dealing.count_units(training), "row" if training.groups is None else "group"
+    n_units, unit = splitting.count_units(training), "row" if training.groups is None else "group"
     by_group = "" if training.groups is None else f", grouped by {quoted(training.schema.group)}"
     if n_units < 2:
         raise KnnframeError(
@@ -90,14 +81,14 @@ def plan(training: Training, settings: Settings, folds: Any, test_size: Any, see
             f"out. Name another column with {option('group')}."
         )
     if test_size is not None:
-        held = dealing.hold_out(training, count_held(test_size, n_units, unit), int(seed))
+        held = splitting.hold_out(training, count_held(test_size, n_units, unit), int(seed))
         name, masks = f"a hold-out of {counted(int(held.sum()), 'row')}{by_group}", [held]
     elif folds == "loo" and training.groups is None:
         return leave_one_out(training, settings, int(seed))
     else:
         n_folds = n_units if folds == "loo" else count_folds(folds, n_units, unit)
         name = "leave-one-group-out" if folds == "loo" else f"{n_folds}-fold cross-validation"
-        name, masks = name + by_group, dealing.split(training, n_folds, int(seed))
+        name, masks = name + by_group, splitting.split(training, n_folds, int(seed))
     blocks = [np.flatnonzero(mask) for mask in masks]
     require_voters(settings.k, len(training) - max(map(len, blocks)), name)
     return Protocol(name, blocks)
@@ -112,7 +103,7 @@ def leave_one_out(training: Training, settings: Settings, seed: int = 0) -> Prot
     n, rows = len(training), np.arange(len(training))
     require_voters(settings.k, n - 1, "leave-one-out")
     asked = (settings.k, settings.scale, settings.metric, settings.weights)
-    needs_labels = "auto" in asked or settings.scale in SUPERVISED
+    needs_labels = "auto" in asked or SCALES[settings.scale].reads_labels
     if settings.scale == "none" and training.is_complete and not needs_labels:
         blocks = [rows]
     elif (
@@ -122,7 +113,7 @@ def leave_one_out(training: Training, settings: Settings, seed: int = 0) -> Prot
     ):
         blocks = np.split(rows, n)
     else:
-        masks = dealing.split(training, min(n, 10 if n <= _MANY_ROWS else 5), seed)
+        masks = splitting.split(training, min(n, 10 if n <= _MANY_ROWS else 5), seed)
         blocks = [np.flatnonzero(mask) for mask in masks]
     return Protocol("leave-one-out", blocks, leave_one_out=True)
 

@@ -1,24 +1,28 @@
 """One whole job: fit, answer batch by batch, keep the score, and sum up."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from knnframe.classifier import Model
-from knnframe.classifier.fitted import Answers, Asked, Fitted, Progress
-from knnframe.classifier.tables import class_index, ids_repeat
-from knnframe.errors import KnnframeError, option
+from knnframe.classifier.answers import Answerer, Answers, Progress, answer
+from knnframe.classifier.fitted import Fitted
+from knnframe.classifier.model import AskDask
+from knnframe.classifier.tables import class_index
+from knnframe.errors import KnnframeError, counted, notify, option, quoted
 from knnframe.evaluation import diagnostics
 from knnframe.evaluation.batch import Batch
-from knnframe.evaluation.findings import Findings, Ledger
-from knnframe.evaluation.protocols import Protocol, plan
+from knnframe.evaluation.findings import Findings, Highlights
+from knnframe.evaluation.protocols import plan
 from knnframe.evaluation.scores import ScoreKeeper, Scores
-from knnframe.features import Oddities, Queries, Training, read_queries
+from knnframe.features import Levels, Oddities, Training, as_frame, read_queries
+from knnframe.features.frames import require_column
 from knnframe.features.levels import MISSING
 from knnframe.settings import DEFAULT_FOLDS, Settings
 
@@ -40,6 +44,8 @@ class Run:
         test_size: float | None = None,
         seed: int = 0,
         answer_unlabelled: bool = False,
+        answer: Answerer = answer,
+        ask_dask: AskDask | None = None,
     ) -> None:
         if queries is not None and (test_size is not None or folds != DEFAULT_FOLDS):
             given = option("folds") if test_size is None else option("test_size")
@@ -48,12 +54,15 @@ class Run:
                 "Give one or the other."
             )
         self.training, self.settings, self._queries = training, settings, queries
-        self.protocol = self._plan(folds, test_size, seed) if queries is None else None
+        self._answer, self._ask_dask = answer, ask_dask
+        self.protocol = (
+            plan(training, settings, folds, test_size, seed) if queries is None else None
+        )
         asked = ("folds", folds, DEFAULT_FOLDS), ("test_size", test_size, None), ("seed", seed, 0)
         self.split = {name: value for name, value, default in asked if value != default}
         self._answer_unlabelled = answer_unlabelled and training.n_unlabelled > 0
         self._keeper = ScoreKeeper(training.schema.classes, training.class_sizes)
-        self._ledger = Ledger(len(training.schema.classes))
+        self._highlights = Highlights(len(training.schema.classes))
         self._oddities = Oddities()
         self._choices: list[tuple[int, str, str, str]] = []
         self._kept: list[tuple[Batch, np.ndarray]] = []
@@ -66,7 +75,7 @@ class Run:
 
     @cached_property
     def model(self) -> Model:
-        return Model(self.fitted)
+        return Model(self.fitted, self._ask_dask)
 
     @property
     def n_own_queries(self) -> int:
@@ -74,9 +83,13 @@ class Run:
         n_unlabelled = self.training.n_unlabelled * self._answer_unlabelled
         return 0 if self.protocol is None else self.protocol.n_rows + n_unlabelled
 
-    def keep(self, progress: Progress | None = None) -> Run:
-        """Answer everything now, and hold on to it."""
-        self._kept = self._kept or list(self._scored(progress))
+    def keep(self) -> Run:
+        """Answer everything now, hold on to it, and say what was odd about the queries."""
+        self._kept = list(self._scored(None))
+        # Labels that match nothing are refused, which makes a notice about them needless.
+        _ = self.scores
+        for notice in self.query_notices():
+            notify(notice)
         return self
 
     def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
@@ -88,7 +101,7 @@ class Run:
         for batch, actual in self._scored(progress):
             yield batch
             # By now a writer's threads have this batch to print.
-            self._ledger.record(batch, actual)
+            self._highlights.record(batch, actual)
         # Labels that match nothing must stop a report before it replaces the last one.
         _ = self.scores
 
@@ -108,9 +121,9 @@ class Run:
 
     @cached_property
     def findings(self) -> Findings:
-        ledger, scores, training = self._ledger, self.scores, self.training
+        highlights, scores, training = self._highlights, self.scores, self.training
         for batch, actual in self._kept:
-            ledger.record(batch, actual)
+            highlights.record(batch, actual)
         sample = diagnostics.sample_of(training)
         notices = training.notices() + self.query_notices() + diagnostics.giveaway_notices(sample)
         protocol, error_rate_without_copies = None, None
@@ -119,33 +132,28 @@ class Run:
             # Declining to answer lowers every recall, which says nothing about the classes.
             if self.settings.min_vote_share is None or scores.coverage == 1:
                 notices += diagnostics.score_notices(scores, bool(self.settings.class_weights))
-            if n_others := scores.n_evaluated - ledger.n_copies:
-                error_rate_without_copies = (scores.n_errors - ledger.n_wrong_copies) / n_others
+            if n_others := scores.n_evaluated - highlights.n_copies:
+                error_rate_without_copies = (scores.n_errors - highlights.n_wrong_copies) / n_others
         return Findings(
             model=self.model,
             protocol=protocol,
             scores=scores,
             fold_choices=self.fold_choices,
-            n_queries=ledger.n_queries,
-            n_copies=ledger.n_copies,
+            n_queries=highlights.n_queries,
+            n_copies=highlights.n_copies,
             error_rate_without_copies=error_rate_without_copies,
             predicted_counts=pd.Series(
-                ledger.predicted_counts, class_index(training.schema.classes.values)
+                highlights.predicted_counts, class_index(training.schema.classes.values)
             ),
-            first_predictions=pd.concat(ledger.first_predictions, ignore_index=True),
-            cases=ledger.cases,
+            first_predictions=pd.concat(highlights.first_predictions, ignore_index=True),
+            cases=highlights.cases,
             importance=diagnostics.importance(self.fitted, sample),
             notices=notices,
         )
 
-    def _plan(self, folds: int | str, test_size: float | None, seed: int) -> Protocol:
-        return plan(self.training, self.settings, folds, test_size, seed)
-
-    def _answered(self, progress: Progress | None) -> Iterable[Batch]:
-        return self._query_batches(progress) if self.protocol is None else [self._own(progress)]
-
     def _scored(self, progress: Progress | None) -> Iterator[tuple[Batch, np.ndarray]]:
-        for batch in self._answered(progress):
+        answer = partial(self._answer, keep_neighbors=True, progress=progress)
+        for batch in self._query_batches(answer) if self.protocol is None else [self._own(answer)]:
             if batch.actual is None:
                 actual = np.full(len(batch.positions), MISSING)
             else:
@@ -153,48 +161,54 @@ class Run:
             self._keeper.add(actual, batch.outcomes.predicted)
             yield batch, actual
 
-    def _query_batches(self, progress: Progress | None) -> Iterator[Batch]:
-        n_before, with_rows = 0, None
-        for data in self._queries or ():
+    def _query_batches(self, answer: Answerer) -> Iterator[Batch]:
+        schema, n_before, with_rows = self.training.schema, 0, None
+        frames = iter(self._queries or ())
+        ahead = list(islice(frames, 2))
+        has_several = len(ahead) > 1
+        for data in chain((ahead.pop(0) for _ in range(len(ahead))), frames):
             queries = read_queries(data, self.training, self._oddities, self.settings.threads)
-            label = self.training.schema.find(queries.frame, self.training.schema.label)
+            label = schema.find(queries.frame, schema.label)
             labels = None if label is None else queries.frame[label]
             if labels is not None and not self._is_streamed:
-                labels = self.training.schema.classes.respelled(labels)
-            # The first batch decides, because a table cannot gain columns midway.
-            with_rows = ids_repeat(self.training, queries) if with_rows is None else with_rows
-            answers = self.fitted.answer(Asked(queries), keep_neighbors=True, progress=progress)
-            yield Batch([answers], labels, with_rows, n_before)
+                labels = schema.classes.respelled(labels)
+            if with_rows is None:
+                # A table cannot gain columns midway, and a later batch may repeat any id.
+                may_repeat = has_several and not isinstance(queries.ids, pd.RangeIndex)
+                with_rows = may_repeat or not (
+                    queries.ids.is_unique and self.training.ids_are_unique
+                )
+            yield Batch([answer(self.fitted, queries)], labels, with_rows, n_before)
             n_before += len(queries)
 
-    def _own(self, progress: Progress | None) -> Batch:
+    def _own(self, answer: Answerer) -> Batch:
         """Score the labelled rows by the protocol, and answer the others by the final model."""
         training = self.training
         assert self.protocol is not None
-        parts = list(self.protocol.answers(training, self.settings, progress, self._is_streamed))
+        parts = self.protocol.answers(training, self.settings, answer, self._is_streamed)
         for choice in (part.fitted.choice for part in parts):
             self._choices.append((choice.k, choice.scaling.name, choice.metric, choice.weights))
         if self._answer_unlabelled:
-            parts.append(self._unlabelled(progress))
+            parts.append(self._unlabelled(answer))
         labels = training.frame[training.schema.label]
-        return Batch(parts, labels, with_rows=not training.ids.is_unique)
+        return Batch(parts, labels, with_rows=not training.ids_are_unique)
 
-    def _unlabelled(self, progress: Progress | None) -> Answers:
-        frame = self.training.frame
+    def _unlabelled(self, answer: Answerer) -> Answers:
+        frame, threads = self.training.frame, self.settings.threads
         positions = np.delete(np.arange(len(frame)), self.training.positions)
-        read = read_queries(
-            frame.iloc[positions], self.training, self._oddities, self.settings.threads
+        queries = read_queries(frame.iloc[positions], self.training, self._oddities, threads)
+        return answer(self.fitted, replace(queries, frame=frame, positions=positions))
+
+
+def labelled_rows(test: Any, label: Hashable) -> pd.DataFrame:
+    """The rows of a test table that can be scored."""
+    frame = as_frame(test).copy(deep=False)
+    is_labelled = Levels.of(frame[require_column(frame, label, "the test table")])[1] >= 0
+    if not is_labelled.any():
+        raise KnnframeError(
+            f"No row of the test table has a {quoted(label)}, so there is nothing to score. "
+            "Use Model.predict for rows without a label."
         )
-        queries: Queries = replace(read, frame=frame, positions=positions)
-        return self.fitted.answer(Asked(queries), keep_neighbors=True, progress=progress)
-
-
-def with_found_id(training: Training) -> Training:
-    """Name the rows by an id column that was left out, if the user named none and one is fit."""
-    schema, frame = training.schema, training.frame
-    is_default = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
-    if schema.id is None and is_default:
-        for name in schema.likely_ids():
-            if frame[name].is_unique and not frame[name].hasnans:
-                return replace(training, schema=replace(schema, id=name))
-    return training
+    if n_aside := int(np.count_nonzero(~is_labelled)):
+        notify(f"Set aside {counted(n_aside, 'test row')} with an empty {quoted(label)}.")
+    return frame[is_labelled] if n_aside else frame

@@ -1,5 +1,6 @@
 """Count actual against predicted classes, and derive the scores."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
@@ -8,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnframe.classifier.fitted import NO_CLASS
 from knnframe.classifier.tables import class_index
+from knnframe.classifier.vote import NO_CLASS
 from knnframe.errors import KnnframeError, counted, listed
 from knnframe.features import Levels
 from knnframe.features.levels import UNSEEN, sorting_order
@@ -20,10 +21,12 @@ _Z_95 = 1.959964
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Everything that follows from the confusion matrix."""
+    """Everything that follows from the confusion matrix, of which only filled cells are held."""
 
     classes: pd.Index
-    counts: np.ndarray  # (classes, classes + 1); the last column counts the unanswered
+    actual: np.ndarray  # (cells,) ascending positions in `classes`
+    predicted: np.ndarray  # (cells,) the same, or one past the last for rows without a prediction
+    n: np.ndarray  # (cells,)
     majority: int  # the position of the largest training class
 
     @property
@@ -45,7 +48,7 @@ class Scores:
     @property
     def coverage(self) -> float:
         """The share of rows that got a prediction."""
-        return 1 - int(self.counts[:, -1].sum()) / self.n_evaluated
+        return 1 - int(self._n_predicted[-1]) / self.n_evaluated
 
     @property
     def error_interval(self) -> tuple[float, float]:
@@ -79,17 +82,37 @@ class Scores:
         return name
 
     @property
+    def _answers(self) -> pd.Index:
+        """The classes and, if some row got no prediction, the name for that."""
+        if not self._n_predicted[-1]:
+            return self.classes
+        return self.classes.astype(object).insert(len(self.classes), self.unanswered)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        counts = np.zeros((len(self.classes), len(self.classes) + 1), np.int64)
+        counts[self.actual, self.predicted] = self.n
+        return counts
+
+    @property
     def confusion(self) -> pd.DataFrame:
-        columns = self.classes.rename("predicted")
-        if self.counts[:, -1].any():
-            columns = columns.astype(object).insert(len(columns), self.unanswered)
-        counts = self.counts[:, : len(columns)]
-        return pd.DataFrame(counts, self.classes.rename("actual"), columns, copy=True)
+        shape, what = (len(self.classes), len(self._answers)), "The whole confusion matrix"
+        require_memory(8 * shape[0] * shape[1], what, "Merge the rare classes, or leave them out.")
+        counts = np.zeros(shape, np.int64)
+        counts[self.actual, self.predicted] = self.n
+        axes = self.classes.rename("actual"), self._answers.rename("predicted")
+        return pd.DataFrame(counts, *axes, copy=False)
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """The filled cells of `confusion`, row by row: `actual, predicted, n`."""
+        actual, predicted = self.classes[self.actual], self._answers[self.predicted]
+        return pd.DataFrame({"actual": actual, "predicted": predicted, "n": self.n})
 
     @property
     def per_class(self) -> pd.DataFrame:
         """A share of nothing is missing: the precision of a class never predicted, for one."""
-        hits, n, n_predicted = self._hits, self._sizes, self.counts[:, :-1].sum(axis=0)
+        hits, n, n_predicted = self._hits, self._sizes, self._n_predicted[:-1]
         with np.errstate(invalid="ignore"):
             scores = {"precision": hits / n_predicted, "recall": hits / n}
             scores["f1"] = 2 * hits / (n + n_predicted)
@@ -97,19 +120,24 @@ class Scores:
 
     def most_confused(self, most: int) -> pd.DataFrame:
         """The commonest mistakes: `actual, predicted, n`, and `share` of the actual class."""
-        actual, predicted = np.nonzero(self.counts[:, :-1])
-        n = self.counts[actual, predicted] * (actual != predicted)
+        actual, predicted = self.actual, self.predicted
+        n = self.n * ((actual != predicted) & (predicted < len(self.classes)))
         top = np.argsort(-n, kind="stable")[: min(most, np.count_nonzero(n))]
         pairs = {"actual": self.classes[actual[top]], "predicted": self.classes[predicted[top]]}
         return pd.DataFrame(pairs | {"n": n[top], "share": n[top] / self._sizes[actual[top]]})
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        return self.counts.sum(axis=1)
+        return np.bincount(self.actual, self.n, len(self.classes)).astype(np.int64)
 
-    @property
+    @cached_property
+    def _n_predicted(self) -> np.ndarray:
+        return np.bincount(self.predicted, self.n, len(self.classes) + 1).astype(np.int64)
+
+    @cached_property
     def _hits(self) -> np.ndarray:
-        return self.counts.diagonal()
+        hits = self.n * (self.actual == self.predicted)
+        return np.bincount(self.actual, hits, len(self.classes)).astype(np.int64)
 
 
 class ScoreKeeper:
@@ -118,9 +146,7 @@ class ScoreKeeper:
     def __init__(self, classes: Levels, class_sizes: np.ndarray) -> None:
         self._trained, self._majority = classes, int(class_sizes.argmax())
         self._new = Levels(pd.Index([], dtype=object))
-        what = f"A confusion matrix of {len(classes):,} classes"
-        require_memory(16 * len(classes) ** 2, what, "Merge the rare classes, or leave them out.")
-        self._counts = np.zeros((len(classes), len(classes) + 1), np.int64)
+        self._counts: Counter[tuple[int, int]] = Counter()
 
     def codes(self, labels: pd.Series) -> np.ndarray:
         """Code actual labels; an empty one is below 0."""
@@ -134,35 +160,35 @@ class ScoreKeeper:
                     f"With them there are over {MOST_CLASSES:,} classes, the limit."
                 )
             codes[unseen] = len(self._trained) + self._new.codes(others)
-            self._counts = np.pad(self._counts, ((0, len(fresh)), (0, 0)))
         return codes
 
     def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
-        width, known = self._counts.shape[1], actual >= 0
+        width, known = len(self._trained) + 1, actual >= 0
         cells = actual * np.int64(width) + np.where(predicted == NO_CLASS, width - 1, predicted)
-        np.add.at(self._counts.reshape(-1), cells[known], 1)
+        distinct, sizes = np.unique_counts(cells[known])
+        for cell, size in zip(distinct.tolist(), sizes.tolist(), strict=True):
+            self._counts[divmod(cell, width)] += size
 
     def scores(self) -> Scores | None:
         """The scores so far; None if no row had a label."""
-        n_trained, counts = len(self._trained), self._counts
-        if not counts.any():
+        if not self._counts:
             return None
-        if not counts[:n_trained].any():
+        (actual, predicted), n = np.array([*self._counts]).T, np.array([*self._counts.values()])
+        if actual.min() >= len(self._trained):
             raise self._strangers("They share no class. Spell the classes alike in both.")
-        if len(self._new) == 0:
-            return Scores(class_index(self._trained.values), counts, self._majority)
-        classes = [*self._trained.values.tolist(), *self._new.values]
-        keep_order = isinstance(self._trained.values, pd.CategoricalIndex)
-        order = list(range(len(classes))) if keep_order else sorting_order(classes)
-        counts = np.insert(counts, [n_trained] * len(self._new), 0, axis=1)
-        return Scores(
-            class_index(pd.Index(classes, dtype=object)[order]),
-            counts[np.ix_(order, [*order, -1])],
-            order.index(self._majority),
-        )
+        classes, order = self._trained.values, np.arange(len(self._trained) + len(self._new))
+        if len(self._new):
+            is_ordered = isinstance(classes, pd.CategoricalIndex)
+            classes = pd.Index([*classes.tolist(), *self._new.values], dtype=object)
+            order = order if is_ordered else np.array(sorting_order(classes.tolist()))
+        places = order.argsort()
+        predicted = np.append(places[: len(self._trained)], len(order))[predicted]
+        cells = np.lexsort((predicted, places[actual]))
+        counted_cells = places[actual][cells], predicted[cells], n[cells]
+        return Scores(class_index(classes[order]), *counted_cells, int(places[self._majority]))
 
     def notices(self) -> list[str]:
-        n_rows = int(self._counts[len(self._trained) :].sum())
+        n_rows = sum(n for (actual, _), n in self._counts.items() if actual >= len(self._trained))
         if n_rows == 0:
             return []
         return [

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier import Model
-from knnframe.classifier.fitted import Asked, Fitted
+from knnframe.classifier.answers import answer
+from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.trials import Trials
 from knnframe.evaluation import diagnostics
 from knnframe.evaluation.batch import Batch
 from knnframe.features import Queries, Training
-from knnframe.features.columns import NumberColumn
 from knnframe.features.levels import MISSING
 
 _MOST_VOTERS = 20_000
@@ -70,7 +70,7 @@ class Marks:
         classes = batch.parts[0].fitted.training.schema.classes
         codes = None if batch.labels is None else classes.codes(batch.labels)
         for part in batch.parts:
-            queries = part.asked.queries
+            queries = part.queries
             actual = np.full(len(queries), MISSING) if codes is None else codes[queries.positions]
             wrong = (actual != MISSING) & ((actual < 0) | (actual != part.predicted))
             for kind, is_marked in enumerate((wrong, actual == MISSING)):
@@ -132,7 +132,7 @@ def map_of(fitted: Fitted, marks: Marks) -> Map:
     training, schema = fitted.training, fitted.training.schema
     sample = training.take(training.sample(_MOST_POINTS))
     groups = [training.fill(values) for values in (sample.values, *marks.values())]
-    if len(schema.columns) == 2 and all(isinstance(c, NumberColumn) for c in schema.columns):
+    if len(schema.columns) == 2 and all(each.is_plain for each in schema.columns):
         axes, kept = (str(schema.names[0]), str(schema.names[1])), None
         regions = _regions(fitted, np.vstack(groups))
     else:
@@ -144,7 +144,7 @@ def map_of(fitted: Fitted, marks: Marks) -> Map:
 
 
 def _voters(training: Training, most: int) -> Training:
-    most = min(most, max(_MOST_K + 1, _MOST_VOTER_CELLS // len(training.schema.names)))
+    most = min(most, max(_MOST_K + 1, _MOST_VOTER_CELLS // len(training.schema.origins)))
     return training.take(np.sort(training.sample(most)))
 
 
@@ -160,14 +160,14 @@ def _regions(fitted: Fitted, points: np.ndarray) -> Regions:
     small = Fitted(voters, fitted.settings, replace(fitted.choice, k=min(k, _MOST_K, len(voters))))
     positions = np.arange(len(grid))
     queries = Queries(pd.DataFrame(index=positions), positions, grid, True, None)
-    winner = small.answer(Asked(queries)).verdicts.winner.reshape(_GRID, _GRID)
+    winner = answer(small, queries).votes.winner.reshape(_GRID, _GRID)
     return Regions(winner, (low[0], high[0], low[1], high[1]), len(voters))
 
 
 def _spread_out(fitted: Fitted, filled: np.ndarray) -> np.ndarray:
     """Coordinates whose plain distances resemble the model's: scaled, with categories one-hot."""
     placed, distance = fitted.geometry.coordinates(filled), fitted.geometry.distance
-    if distance.metric == "cosine":
+    if distance.definition.is_angular:
         return distance.directions(placed)
     columns = [(placed * distance.factors)[:, ~distance.categorical]]
     for at in np.flatnonzero(distance.categorical):
@@ -184,9 +184,9 @@ def _principal_plane(spread: np.ndarray, n_learned_from: int) -> tuple[np.ndarra
     rows = centred[:n_learned_from]
     total = np.square(rows).sum()
     if centred.shape[1] > _MOST_AXES:
-        # A random sketch finds the widest directions at a cost in line with the width.
-        sketch = rows.T @ (rows @ (rows.T @ np.random.default_rng(0).normal(size=(len(rows), 32))))
-        centred = centred @ np.linalg.qr(sketch)[0]
+        # A random projection finds the widest directions at a cost in line with the width.
+        probes = rows.T @ (rows @ (rows.T @ np.random.default_rng(0).normal(size=(len(rows), 32))))
+        centred = centred @ np.linalg.qr(probes)[0]
         rows = centred[:n_learned_from]
     variances, directions = np.linalg.eigh(rows.T @ rows)
     plane = centred @ directions[:, :-3:-1]

@@ -27,7 +27,7 @@ class Examples:
     labels: np.ndarray  # (n,)
 
 
-class _Climber:
+class _Adam:
     """Adam, with a floor under its divisor so that entries with little gradient move little."""
 
     def __init__(self, start: np.ndarray, rate: float, pull: float) -> None:
@@ -35,12 +35,12 @@ class _Climber:
         self._rate, self._pull = rate, pull
         self._mean = self._square = np.zeros_like(self.value)
 
-    def climb(self, gradient: np.ndarray, step: int) -> None:
+    def step(self, gradient: np.ndarray, at: int) -> None:
         gradient = gradient.astype(np.float32) - self._pull * (self.value - self._start)
         self._mean = 0.7 * self._mean + 0.3 * gradient
         self._square = 0.9 * self._square + 0.1 * gradient * gradient
-        size = np.sqrt(self._square / (1 - 0.9 ** (step + 1)))
-        rate = self._rate * min(1, 2 * (1 - step / _STEPS)) / (1 - 0.7 ** (step + 1))
+        size = np.sqrt(self._square / (1 - 0.9 ** (at + 1)))
+        rate = self._rate * min(1, 2 * (1 - at / _STEPS)) / (1 - 0.7 ** (at + 1))
         self.value = self.value + rate * self._mean / (size + size.mean() + 1e-12)
 
 
@@ -52,11 +52,11 @@ def improve(
     if not labels.any():
         return weights, mixing
     n, width = len(points), len(mixing)
-    logs = _Climber(np.log(weights), _WEIGHT_RATE, _PULL / n)
+    logs = _Adam(np.log(weights), _WEIGHT_RATE, _PULL / n)
     map_rate = _MAP_RATE * min(1, 4 / max(width, 1) ** 0.5)
-    matrix = _Climber(mixing, map_rate, _PULL * width / n)
+    matrix = _Adam(mixing, map_rate, _PULL * width / n)
     first = _mapped(points[:_REFERENCES] * np.exp(logs.value)[origins], matrix.value)
-    sharpness = _Climber(np.array([_first_sharpness(first)]), _SHARPNESS_RATE, 0)
+    sharpness = _Adam(np.array([_first_sharpness(first)]), _SHARPNESS_RATE, 0)
     random = np.random.default_rng(0)
     for step in range(_STEPS):
         batch = random.permutation(n)[:_REFERENCES]
@@ -65,9 +65,9 @@ def improve(
         gradient = _gradient(_mapped(weighted, matrix.value), labels[batch])
         by_weight = np.einsum("ij,ij->j", _mapped(gradient, matrix.value.T), weighted)
         if width:
-            matrix.climb(weighted[:, :width].T @ gradient[:, :width], step)
-        logs.climb(np.bincount(origins, by_weight), step)
-        sharpness.climb(by_weight.sum(keepdims=True), step)
+            matrix.step(weighted[:, :width].T @ gradient[:, :width], step)
+        logs.step(np.bincount(origins, by_weight), step)
+        sharpness.step(by_weight.sum(keepdims=True), step)
     return np.exp(logs.value, dtype=float), matrix.value.astype(float)
 
 

@@ -33,11 +33,6 @@ def column_sums(values: np.ndarray) -> np.ndarray:
     return np.sum([np.einsum("ij->j", _bits(piece)) for piece in _pieces(values)], axis=0)
 
 
-def column_order(sums: np.ndarray, names: list[str]) -> np.ndarray:
-    """An order of the columns that rests on their content, and on names only among equals."""
-    return np.lexsort((np.array(names), sums))
-
-
 def fingerprints(values: np.ndarray, order: np.ndarray) -> np.ndarray:
     """One hash a row: equal for identical rows, and all but surely different for others."""
     multipliers = scramble(np.argsort(order)) | np.uint64(1)
@@ -54,6 +49,12 @@ def raw_sums(codes: np.ndarray, keys: np.ndarray, n_codes: int) -> np.ndarray:
     sums = np.zeros(n_codes, np.uint64)
     np.add.at(sums, codes, keys)
     return sums
+
+
+def lowest(keys: np.ndarray, most: int) -> np.ndarray:
+    """The positions of the `most` lowest keys, lowest first."""
+    rows = np.arange(len(keys)) if len(keys) <= most else np.argpartition(keys, most)[:most]
+    return rows[np.argsort(keys[rows])]
 
 
 def told_apart(keys: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from knnframe.dispatch import is_partitioned
 from knnframe.errors import KnnframeError, counted, listed, no_such_column, quoted
+from knnframe.extras import is_partitioned
 from knnframe.loaders import source_name
 from knnframe.loaders.frames import exact, find_name, ordinary_type
 

@@ -6,16 +6,26 @@ from functools import cached_property
 import numpy as np
 
 from knnframe.errors import KnnframeError, option, quoted
-from knnframe.features.scaling import Scaling
-from knnframe.features.schema import LONG_AXIS, Schema
+from knnframe.features.schema import Schema
 from knnframe.limits import require_memory
-from knnframe.search import Distance
+from knnframe.search import METRICS, Distance
 
 MOST_COSINE_CATEGORIES = 256
 
 _CELLS_AT_ONCE = 1 << 16
 _MIXING_BITS = 14
 _ROUNDING = 1e-14
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """A number `x` stands at `(x - centre) * factor`; a category's mismatch counts its factor."""
+
+    name: str
+    is_centred_on_mean: bool
+    centre: np.ndarray  # (encoded columns,)
+    factors: np.ndarray  # (encoded columns,)
+    mixing: np.ndarray | None = None  # (numbers, numbers), applied to the scaled numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +42,17 @@ class Geometry:
 
     def __post_init__(self) -> None:
         sizes = self.schema.n_levels * self.schema.categorical
-        if self.metric == "cosine" and sizes.max() > MOST_COSINE_CATEGORIES:
-            name = self.schema.names[int(sizes.argmax())]
+        if self.is_angular and sizes.max() > MOST_COSINE_CATEGORIES:
+            name = self.schema.names[self.schema.origins[sizes.argmax()]]
             raise KnnframeError(
                 f"Column {quoted(name)} has {sizes.max():,} categories, and cosine distance takes "
                 f"at most {MOST_COSINE_CATEGORIES} a column. Use another metric, or leave it out "
                 f"with {option('exclude', [name])}."
             )
+
+    @property
+    def is_angular(self) -> bool:
+        return METRICS[self.metric].is_angular
 
     @cached_property
     def distance(self) -> Distance:
@@ -48,7 +62,7 @@ class Geometry:
         else:
             factors = np.where(self.schema.categorical, self.scaling.factors, 1.0)
             distance = Distance(self.metric, factors, self.schema.categorical)
-        if self.metric != "cosine":
+        if not self.is_angular:
             return distance
         fields = np.broadcast_arrays(distance.factors, distance.centre, distance.negligible)
         factors, *centring = (field[self._origins] for field in fields)
@@ -58,7 +72,7 @@ class Geometry:
     def _unmixed(self) -> Distance:
         scaling, categorical = self.scaling, self.schema.categorical
         # A row at the mean is a zero vector, and not the direction of the mean's rounding.
-        has_rounding = self.metric == "cosine" and scaling.name not in ("none", "minmax")
+        has_rounding = self.is_angular and scaling.is_centred_on_mean
         negligible = _ROUNDING * has_rounding * ~categorical
         centre = np.where(categorical, 0.0, scaling.centre)
         return Distance(self.metric, scaling.factors, categorical, centre, negligible)
@@ -71,7 +85,7 @@ class Geometry:
             for piece in np.split(placed, range(step, len(placed), step)):
                 scaled = self._unmixed.centred(piece) * self.scaling.factors
                 piece[:, numbers] = self._mixed(scaled[:, numbers])
-        return placed if self.metric != "cosine" or numbers.all() else self._one_hot(placed)
+        return placed if not self.is_angular or numbers.all() else self._one_hot(placed)
 
     def parts(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Each feature's share of the distance between pairs of filled rows, (pairs, features).
@@ -82,17 +96,21 @@ class Geometry:
             gaps = self.distance.gaps(self.coordinates(queries), self.coordinates(rows))
         else:
             gaps = Distance("euclidean", self.reach, self.schema.categorical).gaps(queries, rows)
-        sizes = _of_greatest(np.abs(gaps, order="F" if gaps.shape[1] < LONG_AXIS else "C"))
-        if self.metric != "manhattan":
-            sizes = (sizes > 1 - 1e-9) * 1.0 if self.metric == "chebyshev" else sizes * sizes
-        if sizes.shape[1] > queries.shape[1]:
+        shares = self.distance.definition.parts(gaps)
+        if shares.shape[1] > queries.shape[1]:
             starts = np.searchsorted(self._origins, np.arange(queries.shape[1]))
-            sizes = np.add.reduceat(sizes, starts, axis=1)
-        return sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1.0)
+            shares = np.add.reduceat(shares, starts, axis=1)
+        return self.by_feature(np.add, shares)
+
+    def by_feature(self, combine: np.ufunc, table: np.ndarray) -> np.ndarray:
+        """Turn a last axis of encoded columns into one of features."""
+        if table.shape[-1] == len(self.schema.names):
+            return table
+        return combine.reduceat(table, self.schema.starts, axis=-1)
 
     @cached_property
     def reach(self) -> np.ndarray:
-        """The distance that one unit of each feature, or a mismatch, makes on its own."""
+        """The distance that one unit of each encoded column, or a mismatch, makes on its own."""
         reach = self.scaling.factors.copy()
         if self.scaling.mixing is not None:
             reach[~self.schema.categorical] *= np.linalg.norm(self.mixing, axis=1)
@@ -126,8 +144,8 @@ class Geometry:
 
     @cached_property
     def _origins(self) -> np.ndarray:
-        """For cosine, each coordinate's feature: a category has one for each value, for a missing
-        one and for an unseen one."""
+        """For cosine, each coordinate's column: a category has one for each value, for a
+        missing one and for an unseen one."""
         widths = np.where(self.schema.categorical, self.schema.n_levels + 2, 1)
         return np.repeat(np.arange(len(widths)), widths)
 
@@ -139,9 +157,3 @@ class Geometry:
         spread = placed.take(origins, axis=1)
         np.copyto(spread, spread == codes, where=self.schema.categorical[origins])
         return spread
-
-
-def _of_greatest(sizes: np.ndarray) -> np.ndarray:
-    """Divide each row by its greatest entry, so that squares neither overflow nor vanish."""
-    greatest = sizes.max(axis=1, keepdims=True)
-    return sizes / np.where(greatest > 0, greatest, 1.0)

@@ -1,52 +1,74 @@
 """The scales: how much a difference in each column counts."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from knnframe.errors import KnnframeError, option
+from knnframe.features import supervised
 from knnframe.features.frames import require_column
-from knnframe.features.supervised import Lesson
+from knnframe.features.geometry import Scaling
 from knnframe.features.training import Training
 
-#: The scales that look at the labels, and so must never be scored on the rows they learned from.
-SUPERVISED = ("relevance", "learned")
+
+class Scale(NamedTuple):
+    """A way to put the columns on one scale."""
+
+    #: From the training rows, and which encoded columns are in use: the centre, the factors, and
+    #: any further fields of `Scaling`.
+    learn: Callable[[Training, np.ndarray], tuple[np.ndarray, ...]]
+    #: One that reads the labels must never be scored on the rows that it learned from.
+    reads_labels: bool = False
+    #: Whether `auto` should try it on these rows.
+    suits: Callable[[Training], bool] = lambda training: True
+    #: Whether its centre is a mean, and so is rounded.
+    centres_on_mean: bool = True
 
 
-@dataclass(frozen=True, eq=False)
-class Scaling:
-    """A number `x` stands at `(x - centre) * factor`; a category's mismatch counts its factor."""
+def _as_they_are(training: Training, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(len(used)), np.ones(len(used))
 
-    name: str
-    centre: np.ndarray  # (features,)
-    factors: np.ndarray  # (features,)
-    mixing: np.ndarray | None = None  # (numbers, numbers), applied to the scaled numbers
+
+def _standard(training: Training, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean, deviation = training.moments
+    return mean, _per_unit(deviation, training)
+
+
+def _minmax(training: Training, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low, high = training.extremes
+    return low, _per_unit(high - low, training)
+
+
+def _has_numbers(training: Training) -> bool:
+    return not training.schema.categorical.all()
+
+
+#: The plainest come first. `settings.SCALES` has the names, for callers that cannot wait for NumPy.
+SCALES = {
+    "none": Scale(_as_they_are, centres_on_mean=False),
+    "standard": Scale(_standard, suits=_has_numbers),
+    "minmax": Scale(_minmax, suits=_has_numbers, centres_on_mean=False),
+    "relevance": Scale(supervised.relevance, reads_labels=True),
+    "learned": Scale(supervised.linear_map, reads_labels=True, suits=supervised.suits_a_map),
+}
 
 
 def learn_scaling(
     name: str, training: Training, feature_weights: Mapping[Hashable, float] | None = None
 ) -> Scaling:
     """Learn a scale from these training rows alone."""
-    weights = _weight_of_each(feature_weights, training)
-    if name == "none":
-        return Scaling(name, np.zeros(len(weights)), weights)
-    if name == "minmax":
-        low, high = training.extremes
-        return Scaling(name, low, weights * _per_unit(high - low, training))
-    if name == "standard":
-        mean, deviation = training.moments
-        return Scaling(name, mean, weights * _per_unit(deviation, training))
-    lesson = Lesson.of(training, weights > 0)
-    centre, factors, mixing = lesson.relevance() if name == "relevance" else lesson.linear_map()
-    return Scaling(name, centre, weights * factors, mixing)
+    scale, weights = SCALES[name], _weight_of_each(feature_weights, training)
+    centre, factors, *more = scale.learn(training, weights > 0)
+    return Scaling(name, scale.centres_on_mean, centre, weights * factors, *more)
 
 
 def _per_unit(spread: np.ndarray, training: Training) -> np.ndarray:
-    """Constant columns keep their units, and a mismatch counts 1."""
-    usable = (spread > np.finfo(float).tiny) & ~training.schema.categorical
-    return 1.0 / np.where(usable, spread, 1.0)
+    """A block of columns is scaled as a whole. Constants keep their units; a mismatch counts 1."""
+    schema = training.schema
+    spread = np.hypot.reduceat(spread, schema.starts)[schema.origins]
+    return 1.0 / np.where((spread > np.finfo(float).tiny) & ~schema.categorical, spread, 1.0)
 
 
 def _weight_of_each(given: Mapping[Hashable, float] | None, training: Training) -> np.ndarray:
@@ -58,4 +80,4 @@ def _weight_of_each(given: Mapping[Hashable, float] | None, training: Training) 
             weights[names.index(require_column(features, name, "the features"))] = weight
     if not weights.any():
         raise KnnframeError(f"{option('feature_weights')} are all 0. Give one column a weight.")
-    return weights
+    return weights[training.schema.origins]

@@ -5,7 +5,7 @@ for bit, however the table is ordered.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,10 @@ import pandas as pd
 from knnframe.features.descent import Examples, improve
 from knnframe.features.information import information, quantile_bins
 from knnframe.features.training import Training
-from knnframe.search.workers import single_threaded_blas
+from knnframe.threads import single_threaded_blas
 
-#: A lesson is learned from `Training.sample` of this many rows.
-LESSON_ROWS = 4000
+#: A scale is learned from `Training.sample` of this many rows.
+LEARNING_ROWS = 4000
 #: A map of more numbers than this has too many entries to adjust one by one.
 MOST_NUMBERS_ADJUSTED = 128
 
@@ -26,16 +26,24 @@ _MOST_LEVELS, _MOST_COORDINATES = 32, 1024
 _STEPS = 128
 
 
-class Taught(NamedTuple):
-    """The parts of a `Scaling`, in the table's column order."""
+def relevance(training: Training, used: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The centre, and factors that weigh each column by what it says about the label."""
+    return LabelledSample.of(training, used).relevance()
 
-    centre: np.ndarray
-    factors: np.ndarray
-    mixing: np.ndarray | None
+
+def linear_map(training: Training, used: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The centre, the factors, and a symmetric map of the scaled numbers."""
+    return LabelledSample.of(training, used).linear_map()
+
+
+def suits_a_map(training: Training) -> bool:
+    """Whether there are numbers to mix, and enough rows for each."""
+    n_numbers = int(np.count_nonzero(~training.schema.categorical))
+    return 2 <= n_numbers <= max(MOST_NUMBERS_ADJUSTED, min(len(training), LEARNING_ROWS) // 4)
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class LabelledSample:
     """A sample of the training rows, standardised, with a first weight for each feature in use."""
 
     examples: Examples
@@ -48,7 +56,7 @@ class Lesson:
     @classmethod
     def of(cls, training: Training, used: np.ndarray) -> Self:
         """Prepare to learn about the features that `used` marks."""
-        sample = training.take(training.sample(LESSON_ROWS))
+        sample = training.take(training.sample(LEARNING_ROWS))
         categorical = training.schema.categorical
         order = training.column_order[used[training.column_order]]
         numbers, categories = order[~categorical[order]], order[categorical[order]]
@@ -68,14 +76,12 @@ class Lesson:
             (told / told.max()) ** 0.25,
         )
 
-    def relevance(self) -> Taught:
-        """A weight for each column."""
+    def relevance(self) -> tuple[np.ndarray, ...]:
         with single_threaded_blas():
             weights = improve(self.examples, self.weights, np.eye(0))[0]
-        return Taught(self.centre, self._factors(weights / weights.max()), None)
+        return self.centre, self._factors(weights / weights.max())
 
-    def linear_map(self) -> Taught:
-        """A weight for each column, and a symmetric map of the weighted numbers."""
+    def linear_map(self) -> tuple[np.ndarray, ...]:
         width = int(np.count_nonzero(~self.categorical[self.features]))
         if width < 2:
             return self.relevance()
@@ -90,7 +96,7 @@ class Lesson:
         whole = np.eye(int(np.count_nonzero(~self.categorical)))
         places = (np.cumsum(~self.categorical) - 1)[self.features[:width]]
         whole[np.ix_(places, places)] = np.rint(mixing * 4 * _STEPS) / (4 * _STEPS)
-        return Taught(self.centre, self._factors(weights / reach.max()), whole)
+        return self.centre, self._factors(weights / reach.max()), whole
 
     def _factors(self, weights: np.ndarray) -> np.ndarray:
         factors = np.zeros(len(self.units))

@@ -1,53 +1,77 @@
 """The labelled rows as arrays, with the statistics that fills and scales are made of."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, reduce, wraps
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knnframe.errors import KnnframeError, counted, quoted
+from knnframe.errors import KnnframeError, counted, option, quoted
 from knnframe.features import fingerprints as hashing
-from knnframe.features.frames import as_frame, ids_of, name_of, require_column, snapshot
+from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
 from knnframe.features.label import guess_label, read_classes
-from knnframe.features.schema import LONG_AXIS, Matrix, Schema, choose_features, named_columns
+from knnframe.features.schema import LONG_AXIS, Schema, choose_features, named_columns
 from knnframe.settings import Settings
+from knnframe.threads import spans
 
 _CELLS_AT_ONCE = 1 << 16
+
+#: How many rows there are, and each column's mean and sum of squared deviations.
+type Moments = tuple[int, np.ndarray, np.ndarray]
+
+
+def _fact[Value](find: Callable[[Training], Value]) -> Callable[[Training], Value]:
+    """Look a fact up in `Training.known`, and else find it from the rows and keep it there."""
+
+    @wraps(find)
+    def look_up(training: Training) -> Value:
+        if find.__name__ not in training.known:
+            training.known[find.__name__] = find(training)
+        return training.known[find.__name__]
+
+    return look_up
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Some labelled rows of a table. A statistic comes from these rows alone, when first needed."""
+    """Some labelled rows of a table.
+
+    A statistic comes from these rows alone, when first needed, unless it is `known`. That is how
+    a few rows can answer for a whole table that lies elsewhere.
+    """
 
     schema: Schema
-    frame: pd.DataFrame  # the user's whole table
+    frame: pd.DataFrame  # the user's whole table, or an excerpt of it
     subset: np.ndarray | None  # (n,) where these rows stand in it; None if they are all of it
-    values: np.ndarray  # (n, features), NaN where missing
+    values: np.ndarray  # (n, encoded columns), NaN where missing
     labels: np.ndarray  # (n,) class codes
     groups: np.ndarray | None = None  # (n,) group codes
-    known: dict[Any, Any] = field(default_factory=dict)  # statistics that are already at hand
+    known: dict[Any, Any] = field(default_factory=dict)
+    excerpted: np.ndarray | None = None  # where the rows of an excerpt stand in the table
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
     def positions(self) -> np.ndarray:
-        """Where these rows stand in the table."""
+        """Where these rows stand in `frame`."""
         return np.arange(len(self)) if self.subset is None else self.subset
+
+    def table_rows(self, positions: np.ndarray) -> np.ndarray:
+        """Where these rows of `frame` stand in the user's table."""
+        return positions if self.excerpted is None else self.excerpted[positions]
 
     def take(self, rows: np.ndarray) -> Training:
         """These rows as a training set of their own, such as a fold's."""
-        return Training(
-            self.schema,
-            self.frame,
-            self.positions[rows],
-            self.values.take(rows, axis=0),
-            self.labels[rows],
-            None if self.groups is None else self.groups[rows],
-            {"keys": self.keys[rows], "column_order": self.column_order},
+        return replace(
+            self,
+            subset=self.positions[rows],
+            values=self.values.take(rows, axis=0),
+            labels=self.labels[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            known={"keys": self.keys[rows], "column_order": self.column_order},
         )
 
     def others(self, rows: np.ndarray) -> np.ndarray:
@@ -58,42 +82,70 @@ class Training:
 
     def sample(self, most: int, salt: int = 0) -> np.ndarray:
         """Up to `most` rows, chosen and ordered by their content."""
-        keys = hashing.scramble(self.keys, salt)
-        rows = np.arange(len(self)) if len(self) <= most else np.argpartition(keys, most)[:most]
-        return rows[np.argsort(keys[rows])]
+        return hashing.lowest(hashing.scramble(self.keys, salt), most)
+
+    def stripped(self, keep: Iterable[Hashable] | None) -> Training:
+        """The labelled rows with only their features, label, id and the columns to `keep`."""
+        schema, frame = self.schema, self.frame
+        carried = {*schema.sources, schema.label, schema.id, *named_columns(frame, keep)}
+        frame = frame.iloc[self.positions, [name in carried for name in frame.columns]]
+        facts = "n_unlabelled", "table_columns", "ids_are_unique"
+        return replace(
+            self,
+            frame=frame if schema.id is None else frame.reset_index(drop=True),
+            subset=None,
+            groups=None,
+            known=self.known | {name: getattr(self, name) for name in facts},
+            excerpted=self.excerpted if self.subset is None else self.table_rows(self.subset),
+        )
+
+    def carried_column(self, name: Hashable) -> Hashable:
+        """The frame's column of this name, which a stored model may have left behind."""
+        if name in self.table_columns and find_column(self.frame, name) is None:
+            raise KnnframeError(
+                f"A stored model does not carry the column {quoted(name)}. "
+                f"Fit it again with {option('keep', [name])}."
+            )
+        return require_column(self.frame, name)
+
+    @property
+    @_fact
+    def table_columns(self) -> list[Hashable]:
+        return self.frame.columns.tolist()
 
     @cached_property
     def ids(self) -> pd.Index:
-        """What the rows of the whole table are called."""
+        """What the rows of `frame` are called."""
         return ids_of(self.frame, self.schema.id)
 
     @property
+    @_fact
     def ids_are_unique(self) -> bool:
         return self.ids.is_unique
 
-    def row_numbers(self, positions: np.ndarray) -> np.ndarray:
-        """Where these rows of `frame` stand in the user's table, of which it may be an excerpt."""
-        return positions
-
     @property
+    @_fact
     def n_unlabelled(self) -> int:
         return len(self.frame) - len(self)
 
     @property
-    def n_missing(self) -> np.ndarray:
-        """How many values each feature lacks."""
-        if self.is_complete:
-            return np.zeros(self.values.shape[1], np.int64)
-        return np.isnan(self.values).sum(axis=0)
-
-    @cached_property
+    @_fact
     def class_sizes(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.schema.classes))
 
-    @cached_property
+    @property
+    @_fact
     def is_complete(self) -> bool:
         """Whether no value is missing."""
-        return "extremes" in self.known or not np.isnan(self.values.min())
+        return not np.isnan(self.values.min())
+
+    @property
+    @_fact
+    def n_missing(self) -> np.ndarray:
+        """How many values each encoded column lacks."""
+        if self.is_complete:
+            return np.zeros(self.values.shape[1], np.int64)
+        return np.isnan(self.values).sum(axis=0)
 
     def fill(self, values: np.ndarray) -> np.ndarray:
         """Put the training median for a missing number, and a category of its own for the rest."""
@@ -104,76 +156,78 @@ class Training:
         return np.where(missing, fills, values)
 
     def median(self, at: int) -> float:
-        """The median of one feature's known values; 0 if there are none."""
+        """The median of one encoded column's known values; 0 if there are none."""
         if ("median", at) not in self.known:
             present = self.values[~np.isnan(self.values[:, at]), at]
             self.known["median", at] = float(np.median(present)) if len(present) else 0.0
         return self.known["median", at]
 
-    def filled_as(self, teacher: Training) -> Training:
-        """These rows, with the medians of `teacher` for their missing numbers."""
+    def filled_as(self, other: Training) -> Training:
+        """These rows, with the medians of `other` for their missing numbers."""
         if self.is_complete:
             return self
-        gaps = np.flatnonzero(np.isnan(self.values).any(axis=0)).tolist()
-        return replace(self, known={("median", at): teacher.median(at) for at in gaps})
+        gaps = np.flatnonzero(self.n_missing).tolist()
+        return replace(self, known={("median", at): other.median(at) for at in gaps})
 
     @cached_property
     def filled(self) -> np.ndarray:
         return self.values if self.is_complete else self.fill(self.values)
 
-    @cached_property
+    @property
+    @_fact
     def extremes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each feature's least and greatest value."""
-        if "extremes" in self.known:
-            return self.known["extremes"]
+        """Each encoded column's least and greatest value."""
         lows, highs = zip(*((p.min(axis=1), p.max(axis=1)) for p in self._pieces()), strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
-    @cached_property
+    @property
+    @_fact
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each feature's mean and standard deviation (ddof 0)."""
-        if "moments" in self.known:
-            return self.known["moments"]
-        # Measured from the least value in units of the range, so that neither an offset nor the
-        # square of a huge or tiny value loses digits.
-        low, high = self.extremes
-        span = np.where(high > low, high - low, 1.0)
-        n, mean, squares = 0, np.zeros(len(low)), np.zeros(len(low))
-        for piece in self._pieces():
-            piece, size = (piece - low[:, None]) / span[:, None], piece.shape[1]
-            own_mean = piece.sum(axis=1) / size
-            piece -= own_mean[:, None]
-            # Chan's rule for pooling two groups.
-            shift, n = own_mean - mean, n + size
-            squares += np.einsum("ij,ij->i", piece, piece) + shift * shift * (size * (n - size) / n)
-            mean += shift * (size / n)
-        return low + mean * span, np.sqrt(squares / n) * span
+        """Each encoded column's mean and standard deviation (ddof 0)."""
+        n, mean, squares = reduce(_pooled, self.partial_moments())
+        return self.extremes[0] + mean * self._range, np.sqrt(squares / n) * self._range
 
-    def _pieces(self) -> Any:
+    def partial_moments(self) -> Iterator[Moments]:
+        """The moments of some rows at a time, from the least value and in units of the range.
+
+        That way neither an offset nor the square of a huge or tiny value loses digits.
+        """
+        for piece in self._pieces():
+            units = (piece - self.extremes[0][:, None]) / self._range[:, None]
+            mean = units.sum(axis=1) / units.shape[1]
+            units -= mean[:, None]
+            yield units.shape[1], mean, np.einsum("ij,ij->i", units, units)
+
+    @cached_property
+    def _range(self) -> np.ndarray:
+        low, high = self.extremes
+        return np.where(high > low, high - low, 1.0)
+
+    def _pieces(self) -> Iterator[np.ndarray]:
         """The filled values, transposed a piece at a time: NumPy reduces long rows far faster."""
-        step = max(64, _CELLS_AT_ONCE // self.values.shape[1])
-        for start in range(0, len(self), step):
-            piece = self.filled[start : start + step].T
+        for span in spans(len(self), max(64, _CELLS_AT_ONCE // self.values.shape[1])):
+            piece = self.filled[span].T
             yield piece if len(piece) >= LONG_AXIS else np.ascontiguousarray(piece)
 
-    @cached_property
+    @property
+    @_fact
     def column_order(self) -> np.ndarray:
-        """An order of the features that does not depend on their order in the table."""
-        if "column_order" in self.known:
-            return self.known["column_order"]
-        names = [str(name) for name in self.schema.names]
-        return hashing.column_order(hashing.column_sums(self.values), names)
+        """An order of the encoded columns that rests on their content, then on their names."""
+        names = np.array([str(name) for name in self.schema.names])[self.schema.origins]
+        return np.lexsort((names, self.column_hashes()))
+
+    def column_hashes(self) -> np.ndarray:
+        return hashing.column_sums(self.values)
 
     @cached_property
     def points(self) -> np.ndarray:
         """A hash a row, shared by rows with identical features."""
         return hashing.fingerprints(self.values, self.column_order)
 
-    @cached_property
+    @property
+    @_fact
     def keys(self) -> np.ndarray:
         """A distinct hash a row, that depends on neither row order nor the classes' names."""
-        if "keys" in self.known:
-            return self.known["keys"]
         keys = self.points
         for codes in (self.labels, self.groups):
             if codes is not None:
@@ -182,30 +236,25 @@ class Training:
 
     def has_copy_of(self, values: np.ndarray) -> np.ndarray:
         """Which of these rows have an identical training row."""
-        return (
-            self._distinct_points.get_indexer(hashing.fingerprints(values, self.column_order)) >= 0
-        )
+        return self._copies[1].get_indexer(hashing.fingerprints(values, self.column_order)) >= 0
 
     def has_copy_outside(self, rows: np.ndarray) -> np.ndarray:
         """Which of these rows have the same features as a row that is not among them."""
-        codes, sizes = self._copies
+        codes, _, sizes = self._copies
         inside = pd.factorize(codes[rows])[0]
         return sizes[codes[rows]] > np.bincount(inside)[inside]
 
     @cached_property
     def is_repeated(self) -> np.ndarray:
         """Which training rows have the same features as another."""
-        codes, sizes = self._copies
+        codes, _, sizes = self._copies
         return sizes[codes] > 1
 
     @cached_property
-    def _copies(self) -> tuple[np.ndarray, np.ndarray]:
-        codes = pd.factorize(self.points)[0]
-        return codes, np.bincount(codes)
-
-    @cached_property
-    def _distinct_points(self) -> pd.Index:
-        return pd.Index(pd.unique(self.points))
+    def _copies(self) -> tuple[np.ndarray, pd.Index, np.ndarray]:
+        """Each row's position among the distinct points, those points, and their counts."""
+        codes, distinct = pd.factorize(self.points)
+        return codes, pd.Index(distinct), np.bincount(codes)
 
     def notices(self) -> list[str]:
         """What was decided for the user."""
@@ -218,9 +267,17 @@ class Training:
         return said
 
 
+def _pooled(one: Moments, other: Moments) -> Moments:
+    """Chan's rule for two groups of rows."""
+    n, shift = one[0] + other[0], other[1] - one[1]
+    squares = one[2] + (other[2] + shift * shift * (one[0] * other[0] / n))
+    return n, one[1] + shift * (other[0] / n), squares
+
+
 def read_training(data: Any, label: Hashable | None, settings: Settings) -> Training:
     """Settle the roles of a table's columns, and encode its labelled rows."""
-    frame = snapshot(as_frame(data))
+    # Under copy-on-write, the user's later edits do not reach even a shallow copy.
+    frame = as_frame(data).copy(deep=False)
     if frame.empty:
         raise KnnframeError(
             f"There are no rows to learn from: {name_of(frame)} is empty. Give labelled rows."
@@ -232,14 +289,15 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
         subset = np.flatnonzero(labels >= 0)
         labelled, labels = frame.iloc[subset], labels[subset]
     columns, left_out = choose_features(labelled, label, settings)
-    id_column, group = (
+    id_column, group, *_ = (
         None if name is None else require_column(frame, name)
-        for name in (settings.id, settings.group)
+        for name in (settings.id, settings.group, *(settings.keep or ()))
     )
     schema = Schema(label, guess, classes, columns, left_out, id_column, group)
-    matrix = schema.encode(labelled, settings.threads)
+    values, low, high = schema.encode(labelled, settings.threads)
     groups = None if group is None else _group_codes(labelled[group])
-    return Training(schema, frame, subset, matrix.values, labels, groups, _statistics(matrix))
+    known = {} if np.isnan(low).any() else {"is_complete": True, "extremes": (low, high)}
+    return Training(schema, frame, subset, values, labels, groups, known)
 
 
 def find_label(
@@ -258,12 +316,19 @@ def find_label(
     return require_column(frame, label), None
 
 
+def with_found_id(training: Training) -> Training:
+    """Name the rows by an id column that was left out, if the user named none and one is fit."""
+    schema, frame = training.schema, training.frame
+    is_default = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    for name in schema.likely_ids() if schema.id is None and is_default else ():
+        named = replace(training, schema=replace(schema, id=name), known=dict(training.known))
+        if not frame[name].hasnans and named.ids_are_unique:
+            return named
+    return training
+
+
 def _group_codes(cells: pd.Series) -> np.ndarray:
     """Number the groups; a row without one is a group of its own."""
     codes, distinct = pd.factorize(cells)
     codes[codes < 0] = len(distinct) + np.arange(np.count_nonzero(codes < 0))
     return codes
-
-
-def _statistics(matrix: Matrix) -> dict[Any, Any]:
-    return {} if np.isnan(matrix.low).any() else {"extremes": (matrix.low, matrix.high)}

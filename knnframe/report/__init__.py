@@ -4,7 +4,6 @@
 `page` render it. `tables` streams frames to files, and `folder` replaces a report whole.
 """
 
-from knnframe.report.evaluation import Evaluation, evaluate
 from knnframe.report.tables import to_csv, to_markdown, to_parquet, write_table
 
-__all__ = ["Evaluation", "evaluate", "to_csv", "to_markdown", "to_parquet", "write_table"]
+__all__ = ["to_csv", "to_markdown", "to_parquet", "write_table"]

@@ -1,56 +1,23 @@
 """The public result of `evaluate`. It lives here because it can write itself as a report."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from knnframe.classifier import Model
-from knnframe.classifier.model import announced_training
 from knnframe.classifier.tables import require_room_for_neighbors
-from knnframe.dispatch import or_dask
-from knnframe.errors import KnnframeError, quoted
-from knnframe.evaluation import Batch, Run, Scores, scored
+from knnframe.evaluation import Batch, Run, Scores
 from knnframe.evaluation.views import Marks
 from knnframe.features.frames import snapshot
 from knnframe.report import markdown, run_report, wording
 from knnframe.report.files import StrPath
 from knnframe.report.sections import Context
 from knnframe.report.writing import Order, python_call, write_run
-from knnframe.settings import DEFAULT_FOLDS, Settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-@or_dask
-def evaluate(
-    train: Any,
-    test: Any = None,
-    *,
-    label: Hashable | None = None,
-    folds: int | str = DEFAULT_FOLDS,
-    test_size: float | None = None,
-    group: Hashable | None = None,
-    seed: int = 0,
-    **settings: Any,
-) -> Evaluation:
-    """Score the classifier on `test`, on a hold-out of `test_size`, or on stratified `folds`.
-
-    `folds="loo"` is leave-one-out. Every choice, scale and fill is learned again without the rows
-    that it is scored on. The settings are those of `fit`.
-    """
-    if isinstance(test, str):
-        raise KnnframeError(
-            f"The second argument is the test table, not {quoted(test)}. Name the label with "
-            f"label={test!r}, or read a file with knnframe.load."
-        )
-    checked = Settings.of(settings | {"group": group})
-    training = announced_training(train, label, checked)
-    run = scored(Run, training, checked, test, folds=folds, test_size=test_size, seed=seed)
-    return Evaluation(run)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

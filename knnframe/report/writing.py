@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnframe.classifier.fitted import Progress
+from knnframe.classifier.answers import Progress
 from knnframe.evaluation import Audit, Batch, Run
 from knnframe.evaluation.findings import MOST_FIRST_PREDICTIONS
 from knnframe.evaluation.views import Marks

@@ -121,8 +121,8 @@ def test_copies_within_a_group_do_not_make_k_1():
 
 @pytest.mark.parametrize("n", [60, 400])
 def test_no_scale_is_scored_on_a_row_that_taught_it(monkeypatch, n):
-    monkeypatch.setattr(trials, "LESSON_ROWS", 100)
-    monkeypatch.setattr(supervised, "LESSON_ROWS", 100)
+    monkeypatch.setattr(trials, "LEARNING_ROWS", 100)
+    monkeypatch.setattr(supervised, "LEARNING_ROWS", 100)
     monkeypatch.setattr(trials, "_ENOUGH_UNSEEN", 100)
     monkeypatch.setattr("knnframe.classifier.tuning._MOST_SCORED", 100)
     errors = []

@@ -1,5 +1,7 @@
 """What makes up the distance, and what favours the winner."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,6 @@ from hypothesis import given, settings
 
 import knnframe as kf
 from knnframe.classifier.explaining import explain
-from knnframe.classifier.fitted import Asked
 from knnframe.features import Queries
 from knnframe.settings import METRICS, SCALES
 from tests.classifier.oracle import all_distances, ignore_notices, jobs, vote
@@ -57,7 +58,9 @@ def test_a_unanimous_votes_runner_up_wins_among_the_other_classes(n_classes, lea
     train = pd.DataFrame(points).assign(label=labels)
     model = kf.fit(train, k=3, scale="none")
     fitted, rows = model._fitted, np.arange(120)
-    asked = Asked(Queries.from_training(fitted.training, rows), rows if leave_one_out else None)
+    asked = replace(
+        Queries.from_training(fitted.training, rows), leave_out=rows if leave_one_out else None
+    )
     found = explain(fitted, asked).runner_up
     ones, n_checked = np.ones(n_classes), 0
     for row, distances in enumerate(all_distances(train, train[:120], model, {})):

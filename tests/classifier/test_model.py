@@ -145,6 +145,36 @@ def test_a_used_model_pickles():
     pd.testing.assert_frame_equal(copy.neighbors(table(), all_ties=True), near)
 
 
+def people():
+    names = {"name": [f"secret {at}" for at in range(4)], "ward": [f"ward {at}" for at in range(4)]}
+    rows = pd.DataFrame({"x": [1.5, 7.5, 2.5, 9.5], "label": ["a", None, "a", "b"], **names})
+    return rows.assign(clinic="hidden clinic", code=["c1", "unlabelled", "c3", "c1"])
+
+
+@pytest.mark.parametrize("given", [{"exclude": ["name", "ward", "clinic"]}, {"features": ["x"]}])
+def test_a_pickle_carries_only_the_columns_and_rows_that_the_model_needs(given):
+    train = people().set_axis([f"secret row {at}" for at in range(4)])
+    options = {"k": 1, "scale": "none", "id": "code", "group": "clinic", "keep": "ward"}
+    model = kf.fit(train, "label", **options, **given)
+    stored = pickle.dumps(model)
+    assert not any(text in stored for text in (b"secret", b"hidden"))
+    assert b"ward 1" not in stored and b"ward 2" in stored
+    copy = pickle.loads(pickle.dumps(pickle.loads(stored)))
+    assert (repr(copy), copy.notices) == (repr(model), model.notices)
+    near = model.neighbors([[9.0]], columns=["ward"])
+    assert near["neighbor_row"].tolist() == [3]
+    pd.testing.assert_frame_equal(copy.neighbors([[9.0]], columns=["ward"]), near)
+    assert model.neighbors([[9.0]], columns="name")["name"].tolist() == ["secret 3"]
+    with pytest.raises(kf.KnnframeError, match=r"does not carry the column .name.*keep=\['name'\]"):
+        copy.neighbors([[9.0]], columns="name")
+
+
+def test_a_printed_model_spells_out_control_characters():
+    train = pd.DataFrame({"x\x1b[2J": [1.5, 2.5], "label": ["a\x07", "b\rc"]})
+    shown = repr(kf.fit(train, k=1, scale="none"))
+    assert shown.replace("\n", "").isprintable() and "x\\x1b[2J" in shown
+
+
 def test_a_model_prints_what_is_in_force():
     model = kf.fit(table().assign(id=range(4), **{"<b>": 0.5}), k=3, scale="minmax")
     for shown in (repr(model), model._repr_html_()):

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 
 import knnframe as kf
-from knnframe.classifier.vote import Rule
+from knnframe.classifier.calls import announced_queries
+from knnframe.classifier.vote import VoteRule
 from knnframe.settings import METRICS, SCALES
 from tests.classifier.oracle import expected, ignore_notices, jobs
 
@@ -189,11 +190,15 @@ def test_hundreds_of_classes_vote_as_a_few_do(class_weights, weights, ties):
     assert model.classify(queries)["vote_tied"].tolist() == list(tied)
     np.testing.assert_allclose(model.probabilities(queries), shares, atol=1e-12)
 
-    hoods, labels = model._fitted.search(model._asked(queries)), model._fitted.training.labels
+    fitted = model._fitted
+    hoods, labels = (
+        fitted.finder.search(announced_queries(queries, fitted), 4),
+        fitted.training.labels,
+    )
     rule, own = model._fitted.rule, labels[hoods.rows[:, 0]] + np.arange(40) % 2
     for extras in ({"own": own}, {"own": own, "barred": own}):
         few = rule.decide(hoods, labels, **extras)
-        with mock.patch.object(Rule, "_width", return_value=len(model.classes)):
+        with mock.patch.object(VoteRule, "_width", return_value=len(model.classes)):
             full = rule.decide(hoods, labels, **extras)
         for one, other in zip(few, full, strict=True):
             np.testing.assert_array_equal(one[full.share > 0], other[full.share > 0])

@@ -2,7 +2,7 @@ import dask
 import pytest
 from distributed import Client
 
-from knnframe.dask import model, reading
+from knnframe.dask import reading
 from knnframe.dask.cluster import local_cluster
 
 
@@ -23,7 +23,7 @@ def client(cluster):
 @pytest.fixture
 def in_process(monkeypatch):
     """The same graphs without a cluster, which is quick enough for many cases."""
-    monkeypatch.setattr(model, "current_client", object)
+    monkeypatch.setattr(reading, "current_client", object)
     with dask.config.set(scheduler="synchronous"):
         yield
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import knnframe as kf
 from knnframe.classifier import choosing
-from knnframe.dask import fitted, reading, totals
+from knnframe.dask import medians, reading, searching
 from tests.dask.tables import SETTINGS, UNEVEN, assert_same, cut, mixed
 
 pytestmark = [
@@ -22,7 +22,7 @@ TRAIN, QUERIES = mixed(240, 1), mixed(40, 2)
 
 def both(table, edges, **given):
     found = kf.fit(cut(table, edges), "kind", **given)
-    assert found.npartitions <= len(edges) + 1
+    assert found._fitted.training.npartitions <= len(edges) + 1
     return found, kf.fit(table, "kind", **given)
 
 
@@ -61,7 +61,7 @@ def test_choices_and_learned_scales_are_those_of_one_process(given):
 def test_small_partitions_are_searched_together(method, shard_bytes, monkeypatch):
     monkeypatch.setattr(reading, "SHARD_BYTES", shard_bytes)
     found, expected = both(TRAIN, UNEVEN, **SETTINGS)
-    assert len(found._fitted.training.shards) < found.npartitions
+    assert len(found._fitted.training.shards) < found._fitted.training.npartitions
     assert_same(getattr(found, method)(QUERIES), getattr(expected, method)(QUERIES))
     assert_same(found.predict(cut(QUERIES, (9,))).compute(), expected.predict(QUERIES))
 
@@ -98,7 +98,7 @@ def test_a_sample_is_that_of_one_process_though_copies_lie_in_several_partitions
 
 @pytest.mark.parametrize("n", [999, 1000])
 def test_medians_are_exact(n, monkeypatch):
-    monkeypatch.setattr(totals, "_RUNS_A_COLUMN", (4, 4))
+    monkeypatch.setattr(medians, "_RUNS_A_COLUMN", (4, 4))
     random = np.random.default_rng(n)
     numbers = {
         "wild": random.standard_cauchy(n),
@@ -149,7 +149,7 @@ def test_ids_that_repeat_across_partitions_add_the_positions():
 
 @pytest.mark.parametrize("method", ["classify", "neighbors", "explain"])
 def test_queries_in_several_blocks_keep_their_order_and_their_positions(method, monkeypatch):
-    monkeypatch.setattr(fitted, "_NEIGHBORS_A_BLOCK", 7 * 15)
+    monkeypatch.setattr(searching, "_NEIGHBORS_A_BLOCK", 7 * 15)
     queries = QUERIES.set_axis(np.arange(40) % 20)
     assert_same(*(getattr(m, method)(queries) for m in both(TRAIN, (90,), **SETTINGS)))
 

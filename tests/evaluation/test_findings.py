@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import knnframe as kf
-from knnframe.evaluation import Run, with_found_id
+from knnframe.evaluation import Run
 from knnframe.features import read_training
+from knnframe.features.training import with_found_id
 from knnframe.settings import Settings
 from tests.classifier.oracle import ignore_notices
 
@@ -145,6 +146,17 @@ def test_batches_add_up_to_the_whole():
     pd.testing.assert_frame_equal(whole.first_predictions, parts.first_predictions)
     assert [case.query_id for case in whole.cases] == [case.query_id for case in parts.cases]
     assert (parts.n_queries, parts.n_copies) == (45, 5)
+
+
+@pytest.mark.parametrize(("cut", "has_rows"), [(slice(0, 5), True), (None, False)])
+def test_ids_that_a_later_batch_may_repeat_come_with_positions(cut, has_rows):
+    settings, test = Settings.of(PLAIN), blobs(5).set_axis(list("abcde"))
+    run = Run(
+        read_training(blobs(), "label", settings), settings, [test, test[cut]] if cut else [test]
+    )
+    table = pd.concat(batch.neighbors_of(batch.positions) for batch in run.batches())
+    assert ("query_row" in table) == has_rows
+    assert not has_rows or table["query_row"].unique().tolist() == list(range(10))
 
 
 def test_rows_without_a_label_are_answered_by_the_final_model_under_their_id():

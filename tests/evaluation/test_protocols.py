@@ -137,7 +137,7 @@ def test_an_impossible_protocol_is_refused(options, message):
 
 @pytest.mark.parametrize("most_kept", [0, 1000], ids=["searched again", "kept"])
 def test_a_folds_witnesses_and_reasons_are_those_of_its_own_model(most_kept, monkeypatch):
-    monkeypatch.setattr("knnframe.classifier.fitted._MOST_NEIGHBORS_KEPT", most_kept)
+    monkeypatch.setattr("knnframe.classifier.answers._MOST_NEIGHBORS_KEPT", most_kept)
     train = noise(60, labels="abc").round(0)
     train.loc[::3, "x1"] = np.nan
     train["x1"] += np.arange(60) / 100
@@ -196,6 +196,8 @@ def test_copies_answered_as_one_get_what_each_would_alone(options, monkeypatch):
     train = pd.DataFrame(rng.geometric(0.2, (5000, 2)) / 4).assign(label=rng.integers(0, 3, 5000))
     settings = {"label": "label", "folds": "loo", "k": 6, "scale": "none", **options}
     result = kf.evaluate(train, **settings)
-    assert len(set(result.model._fitted.index.stand_ins(6, 1))) == len(train.drop_duplicates())
+    assert len(set(result.model._fitted.finder.index.stand_ins(6, 1))) == len(
+        train.drop_duplicates()
+    )
     monkeypatch.setattr(Index, "stand_ins", lambda *_: [])
     pd.testing.assert_frame_equal(result.predictions, kf.evaluate(train, **settings).predictions)

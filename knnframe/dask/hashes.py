@@ -1,6 +1,6 @@
 """Row hashes and samples of partitioned rows: the very ones that one process gets."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import dask.dataframe as dd
 import numpy as np
@@ -8,18 +8,9 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from knnframe.dask.shards import Shard
-from knnframe.dask.tasks import compute, later, persist, reduced
+from knnframe.dask.tasks import compute, joined, later, persist, reduced
 from knnframe.features import fingerprints as hashing
-
-
-def column_order(shards: Sequence[Delayed], names: list[str]) -> np.ndarray:
-    """`Training.column_order`."""
-    sums = compute([later(_column_sums, shard) for shard in shards])
-    return hashing.column_order(np.sum(sums, axis=0), names)
-
-
-def _column_sums(shard: Shard) -> np.ndarray:
-    return hashing.column_sums(shard.values)
+from knnframe.features.frames import ids_of
 
 
 def points(shards: Sequence[Delayed], order: np.ndarray) -> list[Delayed]:
@@ -55,14 +46,29 @@ def _told_apart(keys: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_key(frames: Sequence[Delayed], **dtypes: type) -> list[Delayed]:
-    """Deal the rows anew, so that those with the same `key` lie in one frame."""
+    """Shuffle the rows, so that those with the same `key` lie in one frame."""
     table = dd.from_delayed(frames, {"key": np.uint64, **dtypes}, verify_meta=False)
     return table.shuffle("key", ignore_index=True, shuffle_method="tasks").to_delayed()
 
 
-def are_distinct(hashes: Sequence[Delayed]) -> bool:
-    """Whether no `key` occurs twice, in one frame or in two."""
+def where(hashes: Sequence[Delayed], by: str, wanted: Delayed) -> Delayed:
+    """A row for each `wanted` value of the column `by` that there is."""
+    return later(joined, [later(_where, part, wanted, by=by) for part in hashes])
+
+
+def _where(hashes: pd.DataFrame, wanted: np.ndarray, by: str) -> pd.DataFrame:
+    return hashes[hashes[by].isin(wanted)].drop_duplicates(by)
+
+
+def ids_are_unique(frames: Sequence[Delayed], column: Hashable | None) -> bool:
+    """Whether no id occurs twice, in one frame or in two."""
+    hashes = [later(_id_hashes, frame, column=column) for frame in frames]
     return all(compute([later(_are_distinct, part) for part in _by_key(hashes)]))
+
+
+def _id_hashes(frame: pd.DataFrame, column: Hashable | None) -> pd.DataFrame:
+    hashes = pd.util.hash_pandas_object(ids_of(frame, column), categorize=False)
+    return pd.DataFrame({"key": hashes.to_numpy()})
 
 
 def _are_distinct(hashes: pd.DataFrame) -> bool:
@@ -81,6 +87,4 @@ def _draw(keys: pd.DataFrame, most: int, salt: int) -> pd.DataFrame:
 
 def _lowest(parts: list[pd.DataFrame], most: int) -> pd.DataFrame:
     drawn = pd.concat(parts, ignore_index=True)
-    if len(drawn) > most:
-        drawn = drawn.take(np.argpartition(drawn["lot"].to_numpy(), most)[:most])
-    return drawn.sort_values("lot")
+    return drawn.take(hashing.lowest(drawn["lot"].to_numpy(), most))

@@ -1,0 +1,353 @@
+"""The public functions, and the one place that hands a Dask collection to `knnframe.dask`."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from functools import wraps
+from inspect import signature
+from typing import Any
+
+import pandas as pd
+
+from knnframe.classifier import Model
+from knnframe.classifier.answers import Progress, answer
+from knnframe.classifier.calls import Call
+from knnframe.classifier.fitted import Fitted
+from knnframe.classifier.tuning import Tuning, compare_settings
+from knnframe.errors import KnnframeError, notify, quoted
+from knnframe.evaluation import Audit, Run
+from knnframe.evaluation.run import labelled_rows
+from knnframe.extras import is_partitioned
+from knnframe.features import Training, read_training
+from knnframe.features.training import with_found_id
+from knnframe.report.evaluation import Evaluation
+from knnframe.settings import DEFAULT_FOLDS, SETTING_NAMES, Settings, unknown_setting
+lazy from knnframe import dask
+
+type Names = Hashable | Iterable[Hashable] | None
+type Weights = Mapping[Hashable, float]
+type Several[Value] = Value | Iterable[Value]
+
+
+def _refusing_unknown_settings[**Options, Result](
+    function: Callable[Options, Result],
+) -> Callable[Options, Result]:
+    """Answer a misspelled keyword as any other bad input is answered, and not by a TypeError."""
+    known = signature(function).parameters.keys()
+
+    @wraps(function)
+    def checked(*args: Options.args, **options: Options.kwargs) -> Result:
+        for name in options.keys() - known:
+            raise unknown_setting(name)
+        return function(*args, **options)
+
+    return checked
+
+
+@_refusing_unknown_settings
+def fit(
+    train: Any,
+    label: Hashable | None = None,
+    *,
+    k: int | str = "auto",
+    scale: str = "auto",
+    metric: str = "euclidean",
+    weights: str = "uniform",
+    ties: str = "fair",
+    features: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    id: Hashable | None = None,
+    group: Hashable | None = None,
+    keep: Names = None,
+    feature_weights: Weights | None = None,
+    class_weights: Weights | str | None = None,
+    min_vote_share: float | None = None,
+    threads: int | None = None,
+) -> Model:
+    """Learn a classifier from the labelled rows of a table.
+
+    Parameters
+    ----------
+    train : DataFrame
+        A pandas, Polars or Dask frame, or an Arrow table. Rows without a label are set aside.
+    label : column name, optional
+        The column of classes. It is guessed if only one column can be it.
+    k : int, "auto" or "half"
+        How many neighbours vote.
+    scale : {"auto", "none", "standard", "minmax", "relevance", "learned"}
+        How the columns are put on one scale.
+    metric : {"euclidean", "manhattan", "chebyshev", "cosine", "auto"}
+        The distance between two rows.
+    weights : {"uniform", "distance", "auto"}
+        Equal votes, or votes of 1/distance.
+    ties : {"fair", "first"}
+        Rows tied at the k-th distance share the votes that are left, or the earliest takes them.
+    features : column names, optional
+        Use exactly these columns.
+    exclude : column names, optional
+        Leave these columns out.
+    categorical : column names, optional
+        Treat these columns as categories.
+    id : column name, optional
+        The column that names the rows, in the index's place.
+    group : column name, optional
+        Rows that share this column's value, such as a patient's, share a fold.
+    keep : column names, optional
+        Further columns that a stored model carries for `Model.neighbors`.
+    feature_weights : {column: weight}, optional
+        Multiply these columns' scaled differences.
+    class_weights : {class: weight} or "balanced", optional
+        Multiply these classes' votes.
+    min_vote_share : float, optional
+        Give no prediction where the winner has less of the vote.
+    threads : int, optional
+        How many cores to use; all by default.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> train = pd.DataFrame({"grams": [20.0, 25.0, 900.0], "label": ["wren", "wren", "crow"]})
+    >>> fit(train, k=1).predict({"grams": 700}).tolist()
+    ['crow']
+    """
+    settings = Settings.of(_settings_among(locals()))
+    return Model(Fitted.of(_training(train, label, settings), settings), _ask_dask)
+
+
+@_refusing_unknown_settings
+def evaluate(
+    train: Any,
+    test: Any = None,
+    *,
+    label: Hashable | None = None,
+    folds: int | str = DEFAULT_FOLDS,
+    test_size: float | None = None,
+    seed: int = 0,
+    k: int | str = "auto",
+    scale: str = "auto",
+    metric: str = "euclidean",
+    weights: str = "uniform",
+    ties: str = "fair",
+    features: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    id: Hashable | None = None,
+    group: Hashable | None = None,
+    keep: Names = None,
+    feature_weights: Weights | None = None,
+    class_weights: Weights | str | None = None,
+    min_vote_share: float | None = None,
+    threads: int | None = None,
+) -> Evaluation:
+    """Score the classifier on rows that it did not learn from.
+
+    Every choice, scale and fill is learned again without the rows that it is scored on.
+
+    Parameters
+    ----------
+    test : DataFrame, optional
+        Labelled rows to score. Without them, `train` is scored on itself.
+    folds : int or "loo"
+        The number of stratified folds, or leave-one-out.
+    test_size : float or int, optional
+        Score one stratified hold-out instead: a share, or a number of rows.
+    seed : int
+        Which rows share a fold or the hold-out.
+    train, label, k, scale, metric, weights, ties, features, exclude, categorical, id, group
+        As in `fit`.
+    keep, feature_weights, class_weights, min_vote_share, threads
+        As in `fit`.
+
+    Returns
+    -------
+    Evaluation
+    """
+    settings = Settings.of(_settings_among(locals()))
+    if isinstance(test, str):
+        raise KnnframeError(
+            f"The second argument is the test table, not {quoted(test)}. Name the label with "
+            f"label={test!r}, or read a file with knnframe.load."
+        )
+    if is_partitioned(train) and test is None:
+        raise KnnframeError(
+            "Partitioned rows are scored on a test table, not by folds. Set some rows aside: "
+            "evaluate(*table.random_split([0.99, 0.01], random_state=0), label=...)"
+        )
+    training, on_cluster = (
+        _training(train, label, settings),
+        any(map(is_partitioned, (train, test))),
+    )
+    test = dask.collected(test) if on_cluster else test
+    tests = None if test is None else [labelled_rows(test, training.schema.label)]
+    run = _run(training, settings, tests, on_cluster, folds=folds, test_size=test_size, seed=seed)
+    return Evaluation(run.keep())
+
+
+@_refusing_unknown_settings
+def tune(
+    train: Any,
+    label: Hashable | None = None,
+    *,
+    k: Several[int | str] = "auto",
+    scale: Several[str] = "auto",
+    metric: Several[str] = "euclidean",
+    weights: Several[str] = "uniform",
+    ties: Several[str] = "fair",
+    features: Several[Names] = None,
+    exclude: Several[Names] = None,
+    categorical: Several[Names] = None,
+    id: Hashable | None = None,
+    group: Hashable | None = None,
+    keep: Names = None,
+    feature_weights: Several[Weights | None] = None,
+    class_weights: Several[Weights | str | None] = None,
+    min_vote_share: Several[float | None] = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """Give the leave-one-out error rate of each combination of settings, best first.
+
+    Any setting may be a list, and "auto" stands for all the values that `fit` would compare. The
+    best of many error rates is optimistic; `evaluate` gives one that is not.
+
+    Parameters
+    ----------
+    train, label, k, scale, metric, weights, ties, features, exclude, categorical, id, group
+        As in `fit`.
+    keep, feature_weights, class_weights, min_vote_share, threads
+        As in `fit`.
+
+    Returns
+    -------
+    DataFrame
+        `k, scale, metric, weights`, any other setting that varies, and `error_rate`.
+
+    Examples
+    --------
+    >>> train = pd.DataFrame({"grams": [20, 25, 30, 800, 900], "label": [*"wwwcc"]})
+    >>> tune(train, k=[1, 3], scale="none")
+       k scale     metric  weights  error_rate
+    0  1  none  euclidean  uniform         0.0
+    1  3  none  euclidean  uniform         0.4
+    """
+    lists = _settings_among(locals())
+    return compare_settings(lambda each: _announced(read_training(train, label, each)), lists)
+
+
+@_refusing_unknown_settings
+def audit(
+    train: Any,
+    label: Hashable | None = None,
+    *,
+    witnesses: bool = False,
+    k: int | str = "auto",
+    scale: str = "auto",
+    metric: str = "euclidean",
+    weights: str = "uniform",
+    ties: str = "fair",
+    features: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    id: Hashable | None = None,
+    group: Hashable | None = None,
+    keep: Names = None,
+    feature_weights: Weights | None = None,
+    class_weights: Weights | str | None = None,
+    min_vote_share: float | None = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """List the rows whose label their neighbours contradict, worst first.
+
+    Parameters
+    ----------
+    witnesses : bool
+        Add a column with the ids of the neighbours that vote for the suggestion.
+    train, label, k, scale, metric, weights, ties, features, exclude, categorical, id, group
+        As in `fit`.
+    keep, feature_weights, class_weights, min_vote_share, threads
+        As in `fit`.
+
+    Returns
+    -------
+    DataFrame
+        On the input's index: `actual`, `suggested`, and `agreement`, the share of the vote that
+        goes to the row's own label.
+    """
+    settings = Settings.of(_settings_among(locals()))
+    found = Audit(_announced(read_training(train, label, settings)), settings)
+    return found.suspects.assign(witnesses=found.witnesses) if witnesses else found.suspects
+
+
+def start_run(
+    train: Any,
+    label: Hashable | None,
+    given: Mapping[str, Any],
+    queries_for: Callable[[Training], Iterable[Any]] | None = None,
+    *,
+    on_cluster: bool = False,
+    **split: Any,
+) -> Run:
+    """`evaluate` for the command line, which streams the answers to a report as they come.
+
+    `train` is a frame or a `large_table`, and `queries_for` gives the batches of rows to classify.
+    """
+    settings = Settings.of(given)
+    if isinstance(train, pd.DataFrame):
+        training = with_found_id(read_training(train, label, settings))
+    elif queries_for is None:
+        raise train.needs_queries()
+    else:
+        training = train.training(settings)
+    queries = queries_for(training) if queries_for else None
+    return _run(training, settings, queries, on_cluster, answer_unlabelled=queries is None, **split)
+
+
+def start_audit(
+    train: Any, label: Hashable | None, given: Mapping[str, Any], progress: Progress | None = None
+) -> Audit:
+    """`audit` for the command line. The search waits until a result is needed."""
+    settings = Settings.of(given)
+    return Audit(with_found_id(read_training(train, label, settings)), settings, progress)
+
+
+def start_tuning(train: Any, label: Hashable | None, lists: Mapping[str, Any]) -> Tuning:
+    """`tune` for the command line, where only k, scale, metric and weights may be lists."""
+    return Tuning(with_found_id(read_training(train, label, Tuning.fixed(lists))), lists)
+
+
+def connect(address: str) -> AbstractContextManager[Any]:
+    """`knnframe.dask.connect`, within which a run may be `on_cluster`."""
+    return dask.connect(address)
+
+
+def large_table(path: str, options: Any) -> Any:
+    """The Parquet table at `path` if no worker could hold a copy of it, else None."""
+    return dask.LargeTable.at(path, options)
+
+
+def _settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: arguments[name] for name in SETTING_NAMES}
+
+
+def _training(train: Any, label: Hashable | None, settings: Settings) -> Training:
+    read = dask.read_collection if is_partitioned(train) else read_training
+    return _announced(read(train, label, settings))
+
+
+def _announced(training: Training) -> Training:
+    for notice in training.notices():
+        notify(notice)
+    return training
+
+
+def _run(
+    training: Training, settings: Settings, queries: Any, on_cluster: bool, **options: Any
+) -> Run:
+    answerer = dask.answer if on_cluster else answer
+    return Run(training, settings, queries, answer=answerer, ask_dask=_ask_dask, **options)
+
+
+def _ask_dask(fitted: Fitted, call: Call, queries: Any) -> Any:
+    return dask.ask(fitted, call, queries)

@@ -1,0 +1,91 @@
+"""Each of the model's methods, from encoded queries to a table."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import pandas as pd
+
+from knnframe.classifier import tables
+from knnframe.classifier.answers import Answers, answer
+from knnframe.classifier.explaining import explain
+from knnframe.classifier.fitted import Fitted
+from knnframe.classifier.neighbor_list import list_neighbors
+from knnframe.errors import notify
+from knnframe.features import Oddities, Queries, Training, read_queries
+from knnframe.limits import require_memory
+from knnframe.search import Neighborhoods
+
+
+def announced_queries(data: Any, fitted: Fitted) -> Queries:
+    """Encode queries in any accepted form, and say what is odd about them."""
+    oddities = Oddities()
+    queries = read_queries(data, fitted.training, oddities, fitted.settings.threads)
+    for notice in oddities.notices():
+        notify(notice)
+    return queries
+
+
+@dataclass(frozen=True)
+class Call:
+    """A method of the model with its options, so that a cluster can apply it to each partition."""
+
+    method: str
+    columns: Sequence[Hashable] = ()
+    all_ties: bool = False
+    with_rows: bool = False  # whether the table needs positions to tell rows apart
+
+    @property
+    def keeps_index(self) -> bool:
+        """Whether the table has a row for each query."""
+        return self.method not in ("neighbors", "explain")
+
+    def for_ids(self, training: Training, queries_are_unique: bool) -> Self:
+        """The same call, with positions if ids repeat."""
+        rows_are_unique = self.method != "neighbors" or training.ids_are_unique
+        return self if queries_are_unique and rows_are_unique else replace(self, with_rows=True)
+
+    def for_queries(self, training: Training, queries: Queries) -> Self:
+        return self if self.keeps_index else self.for_ids(training, queries.ids.is_unique)
+
+    def table(self, fitted: Fitted, queries: Queries, found: Neighborhoods | None = None) -> Any:
+        """The result. Neighbours that were `found` elsewhere take the place of a search."""
+        if self.method == "neighbors":
+            return self._neighbors(fitted, queries, found)
+        if self.method == "explain":
+            return self._explain(fitted, queries)
+        with_shares = self.method == "probabilities"
+        if found is None:
+            answers = answer(fitted, queries, with_shares=with_shares)
+        else:
+            votes = fitted.rule.decide(found, fitted.training.labels, with_shares=with_shares)
+            answers = Answers(fitted, queries, votes, found)
+        return tables.BY_QUERY[self.method](answers)
+
+    def _neighbors(
+        self, fitted: Fitted, queries: Queries, found: Neighborhoods | None
+    ) -> pd.DataFrame:
+        training, k = fitted.training, fitted.choice.k
+        tables.require_room_for_neighbors(len(queries) * k)
+        found = found or fitted.finder.search(queries, k)
+        if self.all_ties:
+            tables.require_room_for_neighbors(found.rows.size + int(found.extra_count.sum()))
+            if (found.extra_count > 1).any():
+                found = fitted.finder.search(queries, k, by_row=True)
+        listed = list_neighbors(found, training.labels, fitted.rule, with_extras=self.all_ties)
+        return tables.neighbor_table(
+            listed.in_frames(queries, training),
+            training,
+            queries.ids,
+            with_rows=self.with_rows,
+            columns=self.columns,
+        )
+
+    def _explain(self, fitted: Fitted, queries: Queries) -> pd.DataFrame:
+        schema = fitted.training.schema
+        size = len(queries) * len(schema.origins) * tables.BYTES_A_ROW
+        require_memory(size, "The explanation", "Explain fewer queries at a time.")
+        table = tables.explanation_table(schema, queries, explain(fitted, queries))
+        if self.with_rows:
+            table["query_row"] = queries.positions.repeat(len(schema.names))
+        return table
