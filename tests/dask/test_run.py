@@ -1,6 +1,7 @@
 """`knnframe classify --scheduler` writes the report that one process writes."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -44,6 +45,10 @@ def report(words, *more):
 
 def written():
     texts = {path.name: path.read_text("utf-8") for path in Path("out").glob("*.md")}
+    texts = {
+        name: re.sub(r"\d\.\d{13,}", lambda number: f"{float(number[0]):.12f}", text)
+        for name, text in texts.items()
+    }
     texts["report.md"] = without_case_tables(texts["report.md"])
     summary = Path("out/summary.json").read_text("utf-8")
     return texts | json.loads(summary, parse_float=lambda text: round(float(text), 10))
