@@ -16,8 +16,8 @@ from knnframe.errors import KnnframeError, option
 from knnframe.extras import is_partitioned
 from knnframe.features import Levels, Schema, Training, as_frame, read_training
 from knnframe.features.frames import require_column
-from knnframe.features.label import read_classes
-from knnframe.features.schema import choose_features
+from knnframe.features.label import read_classes, refuse_measurement
+from knnframe.features.roles import choose_features
 from knnframe.features.training import find_label
 from knnframe.limits import MOST_CLASSES
 from knnframe.settings import Settings
@@ -77,7 +77,9 @@ def read_partitions(
         for frame, start, number in zip(table.frames, table.starts, numbers, strict=False)
     ]
     shards = [later(join, group) for group in _grouped(pieces, table.starts, len(schema.origins))]
-    return Partitioned.of(schema, glimpse, table, persist(shards))
+    training = Partitioned.of(schema, glimpse, table, persist(shards))
+    refuse_measurement(glimpse, schema.label, schema.classes, training.class_sizes, settings)
+    return training
 
 
 def _read_schema(

@@ -7,15 +7,16 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.features.column import Column
-from knnframe.features.encoders import kind_of
+from knnframe.features.encoders import NumberEncoder
 from knnframe.features.frames import name_of
 from knnframe.features.levels import Levels, factorize
 from knnframe.features.names import names_an_id
-from knnframe.features.roles import EMPTY, reason_to_leave_out
+from knnframe.features.roles import EMPTY, named_columns, reason_to_leave_out
 from knnframe.limits import MOST_CLASSES
 from knnframe.loaders import has_header
 from knnframe.loaders.markers import LABEL_NAMES, names_a_label
 from knnframe.loaders.spelling import folded
+from knnframe.settings import Settings
 
 #: Set in a frame's `attrs` by a caller whose labels are all classes, even `?` and the empty string.
 DECLARED_CLASSES = "knnframe_declared_classes"
@@ -89,29 +90,33 @@ def _as_numbers(column: Column) -> np.ndarray | None:
     return column.numbers.values[np.isfinite(column.numbers.values)]
 
 
-def refuse_measurement(label: Column) -> None:
+def refuse_measurement(
+    frame: pd.DataFrame, label: Hashable, classes: Levels, sizes: np.ndarray, settings: Settings
+) -> None:
     """Refuse a label whose many numbers are amounts, and not the codes of classes."""
-    if DECLARED_CLASSES in label.frame.attrs or len(label.distinct) <= _FEW_NUMBERS:
+    is_declared = label in named_columns(frame, settings.categorical)
+    if is_declared or DECLARED_CLASSES in frame.attrs or len(classes) <= _FEW_NUMBERS:
         return
-    if kind_of(label).is_plain and _is_measurement(label):
+    values = Column(classes.values.to_series().to_frame(label), label)
+    if NumberEncoder.claims(values) and _is_measurement(values, sizes):
         raise KnnframeError(
-            f"The label column {quoted(label.name)} of {name_of(label.frame)} holds measurements, "
-            f"not classes: {len(label.distinct):,} different numbers in "
-            f"{counted(len(label.frame), 'row')}. Cut it into bands, as pandas.qcut does. "
-            f"If each number is a class, say so with {option('categorical', [label.name])}."
+            f"The label column {quoted(label)} of {name_of(frame)} holds measurements, not "
+            f"classes: {len(classes):,} different numbers in {counted(sizes.sum(), 'row')}. "
+            "Cut it into bands, as pandas.qcut does. "
+            f"If each number is a class, say so with {option('categorical', [label])}."
         )
 
 
-def _is_measurement(label: Column) -> bool:
-    numbers, n_single = _as_numbers(label), int((label.counts == 1).sum())
+def _is_measurement(values: Column, sizes: np.ndarray) -> bool:
+    numbers, n_single = _as_numbers(values), int((sizes == 1).sum())
     if numbers is None or len(numbers) == 0:
         return False
     if np.any(numbers % 1):
         return len(numbers) > _MOST_FRACTIONS or 10 * n_single >= len(numbers)
     # Whole numbers are classes if they repeat, or are numbered through with few gaps.
     has_gaps = len(numbers) < 0.8 * float(np.ptp(numbers) + 1)
-    are_single = 3 * n_single >= len(numbers) and 20 * n_single >= len(label.frame)
-    return has_gaps and are_single and not names_an_id(label.name)
+    are_single = 3 * n_single >= len(numbers) and 20 * n_single >= int(sizes.sum())
+    return has_gaps and are_single and not names_an_id(values.name)
 
 
 def read_classes(frame: pd.DataFrame, label: Hashable) -> tuple[Levels, np.ndarray]:

@@ -27,7 +27,7 @@ _FIRST_ROWS = 256
 _DIGITS = re.compile(r"\d+")
 
 
-def read_roles(
+def choose_features(
     frame: pd.DataFrame, label: Hashable, settings: Settings
 ) -> tuple[tuple[Encoder, ...], dict[Hashable, str]]:
     """The features' encoders, and the columns left out with the reasons."""

@@ -13,10 +13,8 @@ from knnframe.errors import no_such_column, option, quoted
 from knnframe.features.column import Column
 from knnframe.features.encoders import Encoder
 from knnframe.features.frames import columns_at, find_column, flat_index, name_of
-from knnframe.features.label import refuse_measurement
 from knnframe.features.levels import Levels
-from knnframe.features.roles import ID_REASONS, named_columns, read_roles, with_reasons
-from knnframe.settings import Settings
+from knnframe.features.roles import ID_REASONS, with_reasons
 from knnframe.threads import spans, thread_map
 
 #: NumPy reduces quickly only along a contiguous axis of about this length.
@@ -187,15 +185,6 @@ class Schema:
             )
             block[:, self.spans[feature]] = encoder.encode(*columns).reshape(-1, encoder.width)
         return block
-
-
-def choose_features(
-    frame: pd.DataFrame, label: Hashable, settings: Settings
-) -> tuple[tuple[Encoder, ...], dict[Hashable, str]]:
-    """The features of these labelled rows, and the columns left out with the reasons."""
-    if label not in named_columns(frame, settings.categorical):
-        refuse_measurement(Column(frame, label))
-    return read_roles(frame, label, settings)
 
 
 def _numbers_at(

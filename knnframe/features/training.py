@@ -11,8 +11,9 @@ import pandas as pd
 from knnframe.errors import KnnframeError, counted, option, quoted
 from knnframe.features import fingerprints as hashing
 from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
-from knnframe.features.label import guess_label, read_classes
-from knnframe.features.schema import LONG_AXIS, Schema, choose_features, named_columns
+from knnframe.features.label import guess_label, read_classes, refuse_measurement
+from knnframe.features.roles import choose_features, named_columns
+from knnframe.features.schema import LONG_AXIS, Schema
 from knnframe.settings import Settings
 from knnframe.threads import spans
 
@@ -288,6 +289,7 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
     if labels.min() < 0:
         subset = np.flatnonzero(labels >= 0)
         labelled, labels = frame.iloc[subset], labels[subset]
+    refuse_measurement(frame, label, classes, np.bincount(labels), settings)
     columns, left_out = choose_features(labelled, label, settings)
     id_column, group, *_ = (
         None if name is None else require_column(frame, name)
