@@ -1,19 +1,23 @@
 """Files to frames. Nothing here knows of nearest neighbours.
 
-A text file or a worksheet is a `Grid` of cells: `dialect` and `survey` choose how to split it and
-where its table lies, from the first rows alone; Arrow parses; `reader` and `columns` give each
-column its type. Parquet and Feather files state their own types and go through `columnar`.
+A text file or a worksheet is a `Grid` of cells. From its first rows alone, `dialect` chooses how to
+split it and `titles` and `header` find where its table lies; `parser` has Arrow split it; `reader`
+and `columns` give each column its type. Parquet and Feather files state their own types and go
+through `columnar`. `queries` reads either kind by the types of a training frame.
 """
 
 from knnframe.loaders.classes import load_classes, stem
+from knnframe.loaders.columnar import Columnar, ParquetPart
 from knnframe.loaders.folders import is_table
 from knnframe.loaders.options import Options
-from knnframe.loaders.provenance import describe, has_header, place, source_name
-from knnframe.loaders.queries import count_rows, load_queries
-from knnframe.loaders.tables import load
+from knnframe.loaders.provenance import describe, has_header, notices, place, source_name
+from knnframe.loaders.queries import load_queries, stream_queries
+from knnframe.loaders.tables import count_rows, load, open_parquet
 
 __all__ = [
+    "Columnar",
     "Options",
+    "ParquetPart",
     "count_rows",
     "describe",
     "has_header",
@@ -21,7 +25,10 @@ __all__ = [
     "load",
     "load_classes",
     "load_queries",
+    "notices",
+    "open_parquet",
     "place",
     "source_name",
     "stem",
+    "stream_queries",
 ]

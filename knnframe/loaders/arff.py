@@ -1,16 +1,31 @@
-"""The declarations at the top of Weka's ARFF files. The data below them is comma-separated."""
+"""Weka's ARFF files: declarations, then comma-separated data with two kinds of quote."""
 
 import re
+from dataclasses import dataclass
 
 from knnframe.errors import KnnframeError
-from knnframe.loaders.decoding import count_lines
-from knnframe.loaders.dialect import Dialect
+from knnframe.loaders.columns import Role
 from knnframe.loaders.layout import Layout, Record
+from knnframe.loaders.parser import Dialect, unix_text
 
-_ATTRIBUTE = re.compile(
-    r"""^[ \t]*@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{]+))\s*(\S)""",
-    re.IGNORECASE | re.MULTILINE,
-)
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|\w+)")
+_DATA_LINE = re.compile(r"(?im)^[ \t]*@data[ \t]*(?:%.*)?$")
+_QUOTED_OR_COMMENT = re.compile(rf"(?m)(?<![^,\t\n]) *({_QUOTED}) *|%.*")
+_ROLES: dict[str, Role] = {"{": "category", "string": "text", "date": "text"}
+
+
+@dataclass(frozen=True)
+class ArffDialect(Dialect):
+    """Cells in either kind of quote, with backslashes, and comments from `%` to the line's end."""
+
+    def rewritten(self, block: bytes) -> bytes:
+        def standard(match: re.Match[str]) -> str:
+            return '"' + _unquoted(match[1]).replace('"', '""') + '"' if match[1] else ""
+
+        if not any(sign in block for sign in b"'\"%"):
+            return block
+        return _QUOTED_OR_COMMENT.sub(standard, unix_text(block)).encode()
 
 
 def is_arff(head: bytes) -> bool:
@@ -18,21 +33,21 @@ def is_arff(head: bytes) -> bool:
     return re.match(rb"(?:\s|%[^\r\n]*+)*+@relation\s", head, re.IGNORECASE) is not None
 
 
-def read_declarations(head: bytes, name: str) -> tuple[Dialect, Layout, list[int]]:
-    """Find how to read the data, where it starts, and which columns are declared categories."""
-    marker = re.search(rb"[\r\n][ \t]*@data[ \t]*(?:\r\n|\r|\n|$)", head, re.IGNORECASE)
-    top = head[: marker.end()] if marker else b""
-    attributes = _ATTRIBUTE.findall(top.decode().replace("\r", "\n"))
-    if not attributes:
+def read_declarations(head: bytes, name: str) -> tuple[Dialect, Layout, dict[int, Role]]:
+    """Find how to read the data, where it starts, and the columns that are not numbers."""
+    top, *rest = _DATA_LINE.split(unix_text(head), maxsplit=1)
+    if not rest or not (attributes := _ATTRIBUTE.findall(top)):
         raise KnnframeError(f"{name} lacks its @attribute or @data lines. Export it again.")
-    data = re.sub(rb"(?m)^%.*", b"", head[len(top) :])
-    if data.lstrip().startswith(b"{"):
+    data = _QUOTED_OR_COMMENT.sub("", rest[0])
+    if data.lstrip().startswith("{"):
         raise KnnframeError(f"{name} is a sparse ARFF file. Save it as dense ARFF or as CSV.")
-    names = [re.sub(r"\\(.)", r"\1", "".join(spellings)) for *spellings, _ in attributes]
-    quote = re.search(rb"""['"]""", data)
-    separator = "\t" if b"\t" in data and b"," not in data else ","
+    names = [_unquoted(spelling) for spelling, _ in attributes]
     return (
-        Dialect(separator, quote[0].decode() if quote else "'", has_escapes=True),
-        Layout(Record(1, names), count_lines(top) + 1, len(names), len(names)),
-        [at for at, (*_, kind) in enumerate(attributes) if kind == "{"],
+        ArffDialect("\t" if "\t" in data and "," not in data else ","),
+        Layout(Record(1, names), top.count("\n") + 2, len(names), len(names), marks_are_data=True),
+        {at: _ROLES.get(kind.lower(), "number") for at, (_, kind) in enumerate(attributes)},
     )
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] in "'\"" else text

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 import pandas as pd
@@ -17,13 +18,13 @@ from knnframe.errors import KnnframeError, counted, listed, notify, option, quot
 from knnframe.loaders.folders import entries, is_table
 from knnframe.loaders.frames import find_name
 from knnframe.loaders.markers import names_a_label
-from knnframe.loaders.options import Options
-from knnframe.loaders.provenance import describe, has_header, remember
+from knnframe.loaders.options import Options, refuse_unknown
+from knnframe.loaders.provenance import describe, has_header, notices, remember, units_of
 from knnframe.loaders.source import PathLike, Source, expanded, name_of, reading
 from knnframe.loaders.spelling import folded, tidy
 from knnframe.loaders.tables import find_table, read_table
 
-Sources = PathLike | Iterable[PathLike] | Mapping[Any, PathLike]
+type Sources = PathLike | Iterable[PathLike] | Mapping[Any, PathLike]
 
 _LABEL = "label"
 _names_training = re.compile(r"(?:^|[^a-z])train(?:ing)?(?:[^a-z]|set|data|$)").search
@@ -33,34 +34,83 @@ _names_queries = re.compile(
 
 
 def load_classes(
-    sources: Sources, columns: Sequence[Hashable] | None = None, **options: Any
+    sources: Sources,
+    columns: Sequence[Hashable] | None = None,
+    *,
+    label: Hashable | None = None,
+    header: bool | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    na_values: Any = None,
+    sheet: str | int | None = None,
+    text: Iterable[Hashable] | None = None,
+    threads: int | None = None,
+    **unknown: Never,
 ) -> pd.DataFrame:
-    """Read a file for each class: a folder of them, a list of paths, or `{class: path}`.
+    """Read a file for each class, as one labelled table.
 
-    The frame has the features and a categorical `label`, which is the file's stem unless a mapping
-    names it. Rows are indexed by file and line. `columns` and `options` are `load`'s, except that
-    `label` names the new column.
+    Parameters
+    ----------
+    sources : path, list of paths or mapping
+        A folder of class files, the files, or `{class: path}`. Without a mapping, a file's stem
+        is its class.
+    columns : list of str, optional
+        Names for the columns; or, if the headers have them all, the columns to keep.
+    label : str, default "label"
+        The name of the new column of classes.
+    header : bool, optional
+        Whether the files start with names.
+    sep : str, optional
+        The separator: one character, "tab" or "spaces".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The text's encoding.
+    na_values : str, list or mapping, optional
+        More cells that are missing, in all columns or by column.
+    sheet : str or int, optional
+        Each workbook's sheet, by name or by position from 0.
+    text : list of str, optional
+        Columns to keep as typed, such as ids and codes.
+    threads : int, optional
+        The most threads to use. By default, one for each core.
 
+    Returns
+    -------
+    DataFrame
+        The features and a categorical label, indexed by file and line.
+
+    Examples
+    --------
     >>> goods = load_classes("data/products", columns=["price", "rating"])
     >>> goods.loc["零食.txt:2"].to_dict()
     {'price': 1.0, 'rating': 20, 'label': '零食'}
     """
-    settings = Options(columns=columns, **options)
-    label = _LABEL if settings.label is None else settings.label
+    refuse_unknown(unknown, "load_classes")
+    options = Options(
+        None, columns, header, sep, decimal, encoding, na_values, sheet, text, threads
+    )
+    label = _LABEL if label is None else label
     classes, title = _find_classes(sources)
-    files = [_read(source, replace(settings, label=None)) for source in classes.values()]
+    files = [_read(source, options) for source in classes.values()]
     _check_unlabelled(files, list(classes), label)
-    frame = pd.concat(_aligned(_without_remarks(files)), ignore_index=True)
-    _say_if_labelled(frame, title)
+    said: list[str] = []
+    frame = pd.concat(_aligned(_without_remarks(files, said)), ignore_index=True)
+    said += _labelled_shape(frame, title)
+    for notice in said:
+        notify(notice)
     codes = np.repeat(np.arange(len(files)), [len(file.frame) for file in files])
     frame[label] = pd.Categorical.from_codes(codes, pd.Index(list(classes)))
     frame.index = pd.Index(pa.chunked_array([file.ids() for file in files]).to_pandas())
-    choices = "; ".join(list(dict.fromkeys(file.choices for file in files))[:3])
+    choices = "; ".join(list(dict.fromkeys(describe(file.frame) or "" for file in files))[:3])
     return remember(
         frame,
         name=title,
         header=any(file.is_named for file in files),
         choices=f"{counted(len(files), 'class file')}: {choices}",
+        notices=[notice for file in files for notice in notices(file.frame)] + said,
+        units={name: unit for file in files for name, unit in units_of(file.frame).items()},
         classes=True,
     )
 
@@ -71,39 +121,35 @@ class _ClassFile:
     frame: pd.DataFrame
     lines: np.ndarray
     is_named: bool
-    choices: str
 
     def ids(self) -> pa.Array:
         return pc.binary_join_element_wise(self.name, pa.array(self.lines).cast(pa.string()), ":")
 
 
 def _read(source: Source, options: Options) -> _ClassFile:
-    frame, grid = read_table(source, options, "feature")
-    with reading(source.name):
-        lines = grid.lines(len(frame)) if grid else np.arange(1, len(frame) + 1)
-    file = _ClassFile(source.name, frame, lines, has_header(frame), describe(frame) or "")
-    frame.attrs = {}
-    return file
+    frame, lines = read_table(source, options, "feature")
+    return _ClassFile(source.name, frame, lines, has_header(frame))
 
 
 def _find_classes(sources: Sources) -> tuple[dict[Hashable, Source], str]:
     """Find each class's file, and a name for them all."""
     title = None
     if isinstance(sources, str | os.PathLike):
-        title, sources = name_of(expanded(sources)), [sources]
+        title, sources = name_of(expanded(sources)), _files_in(sources)
     if isinstance(sources, Mapping):
         names, files = list(sources), [find_table(path) for path in sources.values()]
     else:
-        files = [find_table(path) for given in sources for path in _unfolded(given)]
+        paths = ([given] if is_table(given) else _files_in(given) for given in sources)
+        files = [find_table(path) for path in chain.from_iterable(paths)]
         names = [stem(file.name) for file in files]
     if not files:
         raise KnnframeError(
             f"There are no class files in {title or 'the list'}. Give a file for each class."
         )
-    if title and all(re.match(r"part[-._]\d", file.name) for file in files):
+    if title and all(re.match(r"part[-._]\d|.*_part_\d|\w+=", file.name) for file in files):
         raise KnnframeError(
             f"{title} holds the parts of one table, not a file for each class. "
-            "Join them into one file, or write the parts as Parquet."
+            "Read Parquet parts with load, and join other parts into one file."
         )
     seen: dict[Hashable, Source] = {}
     for name, file in zip(names, files, strict=True):
@@ -121,14 +167,15 @@ def _find_classes(sources: Sources) -> tuple[dict[Hashable, Source], str]:
     return dict(zip(names, files, strict=True)), title
 
 
-def _unfolded(path: PathLike) -> Sequence[PathLike]:
+def _files_in(path: PathLike) -> Sequence[PathLike]:
     with reading(str(path)):
-        return [path] if is_table(path) else list(filter(is_table, entries(expanded(path))))
+        folder = expanded(path)
+        return list(filter(is_table, entries(folder))) if folder.is_dir() else [path]
 
 
 def stem(name: str) -> str:
     """A file's name without its extension and that of its compression."""
-    return tidy(Path(re.sub(r"(?i)\.(?:gz|bz2|xz|zip)$", "", name)).stem)
+    return tidy(Path(re.sub(r"(?i)\.(?:gz|bz2|xz|zst|zip)$", "", name)).stem)
 
 
 def _check_unlabelled(files: list[_ClassFile], classes: list[Hashable], label: Hashable) -> None:
@@ -153,18 +200,18 @@ def _looks_like_classes(column: pd.Series) -> bool:
     return not is_float_dtype(column) and column.nunique() < len(column)
 
 
-def _say_if_labelled(frame: pd.DataFrame, title: str) -> None:
+def _labelled_shape(frame: pd.DataFrame, title: str) -> Iterator[str]:
     """Give notice of the shape that a labelled table has: numbers, then one column of words."""
     *others, last = (column for _, column in frame.items())
     is_wordy = bool(others) and infer_dtype(last) == "string" and all(map(is_numeric_dtype, others))
     if is_wordy and 2 * last.nunique() <= len(last):
-        notify(
+        yield (
             f"In {title}, each file is a class and the column {quoted(last.name)} is a feature. If "
             "that column is the label, name one file alone and give the other to --query."
         )
 
 
-def _without_remarks(files: list[_ClassFile]) -> list[_ClassFile]:
+def _without_remarks(files: list[_ClassFile], said: list[str]) -> list[_ClassFile]:
     """Drop a column of remarks that not every file has: text that is constant or mostly empty."""
     if not all(file.is_named for file in files):
         return files
@@ -173,7 +220,7 @@ def _without_remarks(files: list[_ClassFile]) -> list[_ClassFile]:
     for file in files:
         own = (file.frame[name] for name in file.frame if folded(name) not in shared)
         if remarks := [column.name for column in own if _is_remark(column)]:
-            notify(f"{file.name}: {listed(remarks)} is skipped, as other class files lack it.")
+            said.append(f"{file.name}: {listed(remarks)} is skipped, as other class files lack it.")
         kept.append(replace(file, frame=file.frame.drop(columns=remarks)) if remarks else file)
     return kept
 

@@ -1,126 +1,179 @@
 """Parquet and Feather files, and folders of Parquet parts. Their columns keep their types."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy from pyarrow import feather
+lazy from pyarrow.parquet import ParquetFile
 
 from knnframe.errors import KnnframeError, counted, listed
-from knnframe.loaders.columns import Rule, read_column, without_codes
+from knnframe.loaders.columns import ColumnPlan, read_column, without_na_values
 from knnframe.loaders.folders import parts
-from knnframe.loaders.frames import check_distinct, each, exact, magnitude, ordinary_type
+from knnframe.loaders.frames import (
+    check_distinct,
+    chosen,
+    exact,
+    magnitude,
+    may_use_arrow_threads,
+    ordinary_type,
+    selected,
+    threads_for,
+)
 from knnframe.loaders.limits import check_room, check_width
 from knnframe.loaders.markers import names_a_label
-from knnframe.loaders.numbers import (
-    TwoWayNumberError,
-    looks_numeric,
-    read_numbers,
-    say_unit,
-    spread,
-    two_way,
-)
 from knnframe.loaders.options import Options
+from knnframe.loaders.provenance import remember
 from knnframe.loaders.source import Source, damaged
-from knnframe.loaders.spelling import decimal_mark, folded, is_number, is_plain, tidy
+from knnframe.loaders.spelling import folded, tidy
 from knnframe.loaders.text import is_text, tidied
+from knnframe.threads import thread_map
 
-if TYPE_CHECKING:
-    from pyarrow.parquet import ParquetFile
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+class ParquetPart(NamedTuple):
+    """A run of one file's row groups, and the position of its first row in the whole table."""
+
+    file: Path
+    row_groups: list[int]
+    start: int
+    n_rows: int
 
 
 class Columnar:
-    """A table whose file states its columns' names and types."""
+    """A table whose file states its columns' names and types. It can be pickled."""
 
-    def __init__(self, source: Source, options: Options, texts: Iterable[Hashable] = ()) -> None:
-        """`texts` names columns that are known to be text, however like numbers they look."""
+    def __init__(self, source: Source, options: Options) -> None:
         self.source, self.options = source, options
-        self.texts = {folded(name) for name in texts}
-        self.marks: dict[str, str | None] = {}
-        self.is_feather = source.kind() == "feather"
-        self.is_folder = source.path.is_dir()
-        self.files = parts(source.path) if self.is_folder else [source.path]
-        self.keys = self._partition_keys()
-
-    def describe(self) -> str:
-        """Name the format."""
-        if self.is_folder:
-            return f"Parquet, {counted(len(self.files), 'part')}"
-        return "Feather" if self.is_feather else "Parquet"
-
-    def count_rows(self) -> int | None:
-        """Count the rows, if the metadata says."""
-        return None if self.is_feather else sum(part.metadata.num_rows for part in self._parts())
+        self.is_feather, self.is_folder = source.kind() == "feather", source.path.is_dir()
+        self.use_threads = may_use_arrow_threads(options.threads)
+        folders = parts(source.path) if self.is_folder else {source.path: {}}
+        self.files = {file: at for at, file in enumerate(folders)}
+        #: Each file's value under each `key=value` folder. DuckDB calls a missing one NULL.
+        self.keys = {
+            key: read_column(
+                pa.chunked_array(
+                    [[found.get(key) for found in folders.values()]], pa.large_string()
+                ),
+                ColumnPlan(key, "as typed", na_values=["NULL"]),
+            ).values
+            for key in dict.fromkeys(key for found in folders.values() for key in found)
+        }
 
     def whole(self) -> pd.DataFrame:
         """Read every row."""
         if self.is_feather:
-            return self._frame(self._feather(), 0)
+            return self._named(self.frame(self._feather(), 0))
         tables, cells = [], 0
-        for at, part in enumerate(self._parts()):
-            cells += part.metadata.num_rows * part.metadata.num_columns
+        for file, parquet in self._opened():
+            cells += parquet.metadata.num_rows * parquet.metadata.num_columns
             check_room(self.source.name, 12 * cells)
-            with self._reading(self.files[at]):
-                tables.append(self._with_keys(part.read(), at))
-        return self._frame(self._joined(tables), 0)
+            with self._reading(file):
+                tables.append(self._with_keys(parquet.read(use_threads=self.use_threads), file))
+        return self._named(self.frame(self._joined(tables), 0))
 
-    def batches(self, cells: int, most_rows: int) -> Iterator[pd.DataFrame]:
-        """Read about `cells` cells at a time, gathering small parts."""
+    def parts(self, cells: int) -> list[ParquetPart]:
+        """Cut a Parquet table into parts of about `cells` cells, by its metadata alone."""
+        found, start = [], 0
+        for file, parquet in self._opened():
+            groups, n_rows = [], 0
+            for group in range(parquet.num_row_groups):
+                groups.append(group)
+                n_rows += parquet.metadata.row_group(group).num_rows
+                is_last = group == parquet.num_row_groups - 1
+                if is_last or n_rows * parquet.metadata.num_columns >= cells:
+                    found.append(ParquetPart(file, groups, start, n_rows))
+                    start, groups, n_rows = start + n_rows, [], 0
+        return found
 
-        def rows_of(width: int) -> int:
-            return max(1, min(most_rows, cells // max(width, 1)))
+    def read(self, part: ParquetPart | None) -> pd.DataFrame:
+        """Read one part as `load` reads its rows; with None, the columns without any row."""
+        file, groups, start, _ = part or (next(iter(self.files)), [], 0, 0)
+        with self._reading(file), ParquetFile(file) as parquet:
+            rows = parquet.read_row_groups(groups, use_threads=self.use_threads)
+        return self._named(self.frame(self._with_keys(rows, file), start))
 
+    def batches(self, cells: int, most_rows: int) -> Iterator[pa.Table]:
+        """Read about `cells` cells at a time, as they are stored, gathering small parts."""
         pending: list[pa.Table] = []
-        start = count = 0
-        for table in self._pieces(rows_of):
-            if pending and count + len(table) > rows_of(table.num_columns):
-                yield self._frame(self._joined(pending), start)
-                pending, start, count = [], start + count, 0
+        count = 0
+        for table, n_rows in self._pieces(cells, most_rows):
+            if pending and count + len(table) > n_rows:
+                yield self._joined(pending)
+                pending, count = [], 0
             pending.append(table)
             count += len(table)
         if count:
-            yield self._frame(self._joined(pending), start)
+            yield self._joined(pending)
 
-    def _pieces(self, rows_of: Callable[[int], int]) -> Iterator[pa.Table]:
+    def frame(self, table: pa.Table, start: int) -> pd.DataFrame:
+        """Make a frame of stored rows, the first of which is row `start` of the whole table."""
+        check_distinct([tidy(name) for name in table.column_names], self.source.name)
+        metadata = table.schema.pandas_metadata or {}
+        indexes = metadata.get("index_columns", [])
+        stored = [name for name in indexes if name in table.column_names]
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        names = [name for name in columns if name not in stored]
+        threads = threads_for(len(table), self.options.threads)
+        cleaned = thread_map(lambda name: self._cleaned(columns[name], name), names, threads)
+        columns.update(zip(names, cleaned, strict=True))
+        table = pa.table(columns, metadata=table.schema.metadata)
+        frame = table.to_pandas(date_as_object=False, use_threads=self.use_threads)
+        # Parquet itself has categories only of text, so pandas notes the others beside the table.
+        noted = [
+            note for note in metadata.get("columns", []) if note["pandas_type"] == "categorical"
+        ]
+        is_ordered = {note.get("field_name"): note["metadata"]["ordered"] for note in noted}
+        for at, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=True)):
+            is_whole = name in is_ordered or self._is_label_or_id(name)
+            if dtype in (float, object) and (values := exact(columns[name], is_whole)) is not None:
+                frame.isetitem(at, values)
+            if name in is_ordered and name not in self.keys and dtype != "category":
+                frame.isetitem(at, pd.Categorical(frame.iloc[:, at], ordered=is_ordered[name]))
+        if not stored:
+            frame.index = self._range(indexes, start, len(frame))
+        frame.columns = pd.Index([tidy(name) if isinstance(name, str) else name for name in frame])
+        kind = "Feather" if self.is_feather else "Parquet"
+        count = f", {counted(len(self.files), 'part')}" if self.is_folder else ""
+        return remember(frame, name=self.source.name, choices=kind + count)
+
+    def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = dict(enumerate(frame.columns))
+        return selected(frame, chosen(names, self.options.columns, True, self.source.name))
+
+    def _pieces(self, cells: int, most_rows: int) -> Iterator[tuple[pa.Table, int]]:
         if self.is_feather:
             table = self._feather()
-            rows = rows_of(table.num_columns)
-            yield from (table.slice(start, rows) for start in range(0, len(table), rows))
+            n_rows = max(1, min(most_rows, cells // max(table.num_columns, 1)))
+            yield from ((table.slice(at, n_rows), n_rows) for at in range(0, len(table), n_rows))
             return
-        for at, part in enumerate(self._parts()):
-            with self._reading(self.files[at]):
-                for batch in part.iter_batches(rows_of(part.metadata.num_columns)):
-                    yield self._with_keys(pa.Table.from_batches([batch]), at)
+        for file, parquet in self._opened():
+            n_rows = max(1, min(most_rows, cells // max(parquet.metadata.num_columns, 1)))
+            with self._reading(file):
+                for batch in parquet.iter_batches(n_rows, use_threads=self.use_threads):
+                    yield self._with_keys(pa.Table.from_batches([batch]), file), n_rows
 
     def _feather(self) -> pa.Table:
-        from pyarrow import feather
-
         with self._reading(self.source.path):
-            return feather.read_table(self.source.path)
+            return feather.read_table(self.source.path, use_threads=self.use_threads)
 
-    def _parts(self) -> Iterator[ParquetFile]:
-        from pyarrow.parquet import ParquetFile
-
+    def _opened(self) -> Iterator[tuple[Path, ParquetFile]]:
         first = None
         for file in self.files:
             with self._reading(file):
-                part = ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-            with part:
-                names = part.schema_arrow.names
+                parquet = ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+            with parquet:
+                names = parquet.schema_arrow.names
                 check_width(self.source.name, len(names))
-                first = first or names
-                if differing := sorted(set(first) ^ set(names)):
+                first = first or (file.name, set(names))
+                if differing := sorted(first[1] ^ set(names)):
                     raise KnnframeError(
-                        f"{self.files[0].name} and {file.name} in {self.source.name} differ in the "
-                        f"columns {listed(differing)}. Keep only one table's parts in the folder."
+                        f"{first[0]} and {file.name} in {self.source.name} differ in the columns "
+                        f"{listed(differing)}. Keep only one table's parts in the folder."
                     )
-                yield part
+                yield file, parquet
 
     @contextmanager
     def _reading(self, file: Path) -> Iterator[None]:
@@ -132,21 +185,10 @@ class Columnar:
             name = f"{self.source.name}/{file.name}" if self.is_folder else self.source.name
             raise damaged(name, error) from error
 
-    def _partition_keys(self) -> dict[str, pa.Array]:
-        """The value of each part under each `key=value` folder, kept as typed."""
-        folders = [file.relative_to(self.source.path).parts[:-1] for file in self.files]
-        pairs = [dict(unquote(name).split("=", 1) for name in names) for names in folders]
-        keys = {}
-        for key in dict.fromkeys(key for found in pairs for key in found):
-            cells = pa.chunked_array([[found.get(key, "") for found in pairs]], pa.large_string())
-            rule = Rule(key, "label", na_values=[_HIVE_NULL])
-            keys[key] = read_column(cells, rule).finished(rule, na_is_missing=False)
-        return keys
-
-    def _with_keys(self, table: pa.Table, part: int) -> pa.Table:
+    def _with_keys(self, table: pa.Table, file: Path) -> pa.Table:
         for key, values in self.keys.items():
             if key not in table.column_names:
-                table = table.append_column(key, pa.repeat(values[part], len(table)))
+                table = table.append_column(key, pa.repeat(values[self.files[file]], len(table)))
         return table
 
     def _joined(self, tables: list[pa.Table]) -> pa.Table:
@@ -160,63 +202,23 @@ class Columnar:
                 "Write them again with one schema."
             ) from error
 
-    def _frame(self, table: pa.Table, start: int) -> pd.DataFrame:
-        check_distinct([tidy(name) for name in table.column_names], self.source.name)
-        indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
-        stored = [name for name in indexes if name in table.column_names]
-        columns = dict(zip(table.column_names, table.columns, strict=True))
-        names = [name for name in columns if name not in stored]
-        cleaned = each(lambda name: self._cleaned(columns[name], name), names, len(table))
-        table = pa.table(
-            columns | dict(zip(names, cleaned, strict=True)), metadata=table.schema.metadata
-        )
-        frame = table.to_pandas(date_as_object=False)
-        self._restore_exact(frame, table.drop_columns(stored))
-        if not stored:
-            frame.index = self._range(indexes, start, len(frame))
-        frame.columns = pd.Index([tidy(name) if isinstance(name, str) else name for name in frame])
-        return frame
-
-    def _restore_exact(self, frame: pd.DataFrame, table: pa.Table) -> None:
-        """Read spelled numbers, and undo what missing values do to ids, labels and booleans."""
+    def _is_label_or_id(self, name: str) -> bool:
         label = self.options.label
-        for at, (name, dtype) in enumerate(zip(table.column_names, frame.dtypes, strict=True)):
-            column, values = table.column(at), None
-            is_label = names_a_label(name) if label is None else folded(name) == folded(label)
-            if is_text(column.type):
-                values = None if is_label else self._spelled_numbers(column, name)
-            elif dtype in (float, object):
-                values = exact(column, is_label)
-            if values is not None:
-                frame.isetitem(at, values)
-
-    def _spelled_numbers(self, cells: pa.ChunkedArray, name: str) -> np.ndarray | None:
-        """Read text such as `1,5` or `12%`, which would otherwise pass for categories."""
-        if pa.types.is_dictionary(cells.type) or folded(name) in self.texts:
-            return None
-        some = spread(cells)
-        if all(map(is_plain, filter(is_number, some))) or not looks_numeric(cells):
-            return None
-        mark = self.marks.setdefault(name, self.options.decimal or decimal_mark(some))
-        try:
-            numbers = read_numbers(cells, mark)
-        except TwoWayNumberError as error:
-            raise two_way(self.source.name, name, str(error)) from None
-        say_unit(numbers.unit, name, self.source.name)
-        return np.asarray(numbers.values)
+        is_label = names_a_label(name) if label is None else folded(name) == folded(label)
+        return is_label or self.options.keeps_as_typed(name)
 
     def _cleaned(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-        rule = Rule(name, na_values=self.options.missing_in(name))
+        plan = ColumnPlan(name, na_values=self.options.missing_in(name))
         column = column.cast(ordinary_type(column.type))
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-            return tidied(column, rule.missing)
+        if is_text(column.type):
+            return tidied(column, plan.missing)
         if pa.types.is_decimal(column.type):
             # Going through text gives the nearest float, as a CSV file of the same table would.
             whole = column.type.scale == 0 and magnitude(column) < 2**63
             column = (
                 column.cast(pa.int64()) if whole else column.cast(pa.string()).cast(pa.float64())
             )
-        return without_codes(column, rule)
+        return without_na_values(column, plan)
 
     def _range(self, indexes: list[dict | str], start: int, count: int) -> pd.RangeIndex:
         """Continue the stored range of a single file, or count from 0."""

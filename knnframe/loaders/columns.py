@@ -1,38 +1,40 @@
-"""The type of each column: numbers, true and false, text, or a label kept as typed."""
+"""The type of a column of cells: numbers, true and false, text, or values kept as typed."""
 
-import math
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnframe.loaders.markers import ALWAYS_MISSING, names_a_label
-from knnframe.loaders.numbers import Numbers, looks_numeric, read_numbers
-from knnframe.loaders.spelling import is_number, spelled
-from knnframe.loaders.text import Column, all_match, is_text, matches, tidied
+from knnframe.loaders.markers import ALWAYS_MISSING, QUOTED_NA, names_a_label
+from knnframe.loaders.numbers import ZERO_PADDED, ParsedNumbers, parse_numbers
+from knnframe.loaders.spelling import MISSING, PLAIN_NUMBER, is_number, spelled
+from knnframe.loaders.text import Column, all_match, is_text, matches, tidied, whole_numbers
 
-#: What a column is known to be. "feature" is anything but the label, and "any" may be the label.
-Role = Literal["any", "feature", "label", "number", "text"]
+#: What a column is known to be. "any" may be the label, and "feature" is anything but the label.
+type Role = Literal["any", "feature", "as typed", "number", "text", "category", "duration"]
 
 _MOST_CLASSES = 1000
 _LABEL_SAMPLE = 50_000
-_ZERO_PADDED = r"[+-]?0[0-9]+"
+_PROBE_CELLS = 24
+_MICROSECONDS_A_DAY = 86_400e6
 
 
 @dataclass(frozen=True)
-class Rule:
-    """How to read one column."""
+class ColumnPlan:
+    """How to read one column. What is None is found from its cells."""
 
     name: Hashable
     role: Role = "any"
-    mark: str | None = None
     na_values: list[str] | None = None
+    #: Whether `NA` without quotes is missing in text.
+    na_is_missing: bool = False
+    decimal: str | None = None
+    unit: str | None = None
     is_last: bool = False
-    #: Whether `1,234` means thousands unless the column shows otherwise.
-    commas_group: bool = False
 
     @property
     def missing(self) -> list[str]:
@@ -40,142 +42,158 @@ class Rule:
         return list(ALWAYS_MISSING) if self.na_values is None else ["", *self.na_values]
 
 
-@dataclass(frozen=True)
-class Typed:
-    """A column in its final type. With `codes`, `values` has each distinct cell once."""
+class TypedColumn(NamedTuple):
+    """A column in its final type; an array of objects if it must be numbers but has words too."""
 
     values: Column | np.ndarray
-    codes: Column | None = None
-    #: Whether `NA` stands for a missing number in it.
-    has_na: bool = False
-    is_label: bool = False
-    unit: str = ""
-
-    def finished(self, rule: Rule, na_is_missing: bool) -> Column | np.ndarray:
-        """Apply what is known only once every column is read: whether `NA` is missing in text."""
-        values = self.values
-        if isinstance(values, np.ndarray):
-            return values if self.codes is None else values[self.codes.to_numpy(False)]
-        if is_text(values.type):
-            if na_is_missing and rule.na_values is None:
-                values = tidied(values, ["NA"])
-            if self.is_label:
-                values = _as_typed(values)
-            elif rule.role != "text":
-                values = _as_booleans(values)
-        return values if self.codes is None else values.take(self.codes)
+    is_as_typed: bool = False
+    numbers: ParsedNumbers | None = None
 
 
-def read_column(cells: pa.ChunkedArray, rule: Rule) -> Typed:
+def read_column(cells: pa.ChunkedArray, plan: ColumnPlan) -> TypedColumn:
     """Give a column its type. It comes as text, unless the parser has read its numbers."""
     if not is_text(cells.type):
-        return Typed(without_codes(cells, rule), is_label=rule.role == "label")
-    count, codes = len(cells), None
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.combine_chunks()
-        cells, codes = cells.dictionary, cells.indices
-    cells = tidied(cells, rule.missing)
-    if rule.role == "label" or _is_named_as_label(cells, rule, count):
-        return Typed(cells, codes, is_label=True)
-    if rule.role == "text" or (rule.role != "number" and not looks_numeric(cells)):
-        return Typed(cells, codes)
-    numbers = read_numbers(cells, rule.mark, rule.commas_group)
-    has_na = _has_na(cells, numbers)
-    if rule.role != "number" and _stays_text(cells, numbers, rule, count):
-        return Typed(cells, codes, has_na)
-    return Typed(without_codes(numbers.values, rule), codes, has_na, unit=numbers.unit)
+        return TypedColumn(without_na_values(cells, plan))
+    text = tidied(cells, plan.missing)
+    if plan.role in ("as typed", "category") or _is_named_as_label(text, plan):
+        values = _as_typed(_without_markers(text, cells, plan))
+        return TypedColumn(values.dictionary_encode() if plan.role == "category" else values, True)
+    must_be_numbers = plan.role in ("number", "duration")
+    if plan.role != "text" and (must_be_numbers or looks_numeric(text)):
+        encoded = text.combine_chunks().dictionary_encode()
+        distinct, codes = encoded.dictionary, encoded.indices
+        counts = np.bincount(codes.drop_null(), minlength=len(distinct))
+        numbers = parse_numbers(distinct, counts, decimal=plan.decimal, unit=plan.unit)
+        if not numbers.is_word.any():
+            if must_be_numbers or not _are_codes(distinct, numbers, plan, len(text)):
+                values = without_na_values(_number_array(distinct, numbers, plan), plan)
+                return TypedColumn(values.take(codes), numbers=numbers)
+        elif must_be_numbers:
+            mixed = np.append(_with_words(distinct, numbers), np.nan)
+            return TypedColumn(mixed[np.asarray(codes.fill_null(-1))], numbers=numbers)
+    text = _without_bare_na(text, cells) if plan.na_is_missing else text
+    return TypedColumn(text if plan.role == "text" else _as_booleans(text))
 
 
-def without_codes(values: Column | np.ndarray, rule: Rule) -> Column | np.ndarray:
+def looks_numeric(cells: Column) -> bool:
+    """Whether at least half of a spread of the cells are numbers, or all are missing ones."""
+    filled = spread(cells)
+    return 2 * sum(map(is_number, filled)) >= len(filled)
+
+
+def spread(cells: Column) -> list[str]:
+    """A few tidy cells from all along a column, without missing numbers."""
+    if 2 * cells.null_count > len(cells):
+        cells = cells.drop_null()
+    picked = (cells[at].as_py() for at in range(0, len(cells), len(cells) // _PROBE_CELLS + 1))
+    return [cell for cell in picked if cell is not None and cell.lower() not in MISSING]
+
+
+def without_na_values(values: Column, plan: ColumnPlan) -> Column:
     """Blank the numbers that `na_values` names, however they are spelled: -200 and -200.0."""
-    codes = [number.value(".") for cell in rule.na_values or () if (number := spelled(cell))]
-    if not codes or isinstance(values, np.ndarray):
-        return values
-    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+    codes = [number.value(".") for cell in plan.na_values or () if (number := spelled(cell))]
+    if not codes or not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         return values
     found = pc.is_in(values.cast(pa.float64(), safe=False), pa.array(codes))
     return pc.if_else(found, None, values)
 
 
-def _has_na(cells: Column, numbers: Numbers) -> bool:
-    values = numbers.values
-    if not isinstance(values, np.ndarray) and values.null_count in (cells.null_count, len(cells)):
+def _number_array(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan) -> pa.Array:
+    """Make integers of numbers that are all written without a fraction."""
+    values, is_missing = numbers.values, np.isnan(numbers.values)
+    if plan.role == "duration":
+        ticks = pa.array((values * _MICROSECONDS_A_DAY).round(), mask=is_missing)
+        return ticks.cast(pa.int64()).cast(pa.duration("us"))
+    floats, present = pa.array(values, mask=is_missing), values[~is_missing]
+    if not len(present) or (present != present.round()).any():
+        return floats
+    cells = pc.if_else(is_missing, None, distinct)
+    if not all_match(cells, rf"[^{numbers.decimal or '.'}%eEiI]*"):
+        return floats
+    if abs(present).max() < 2**53:
+        return floats.cast(pa.int64())
+    # Floats would blur these, and those that are too long for int64 keep their digits as text.
+    exact = whole_numbers(cells)
+    return cells if exact is None else exact
+
+
+def _with_words(distinct: pa.Array, numbers: ParsedNumbers) -> np.ndarray:
+    mixed = numbers.values.astype(object)
+    is_whole = np.asarray(matches(distinct, "-?[0-9]{1,18}"))
+    mixed[is_whole] = np.asarray(distinct.filter(is_whole).cast(pa.int64())).astype(object)
+    mixed[numbers.is_word] = np.asarray(distinct.filter(numbers.is_word), object)
+    return mixed
+
+
+def _are_codes(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan, n_rows: int) -> bool:
+    """Tell codes such as 007, or 1.1 beside 1.10, from measurements such as 0.50 and 1.00."""
+    is_present = ~np.isnan(numbers.values)
+    cells, values = distinct.filter(is_present), numbers.values[is_present]
+    if numbers.decimal == "," or not all_match(cells, PLAIN_NUMBER):
         return False
-    return bool(pc.any(pc.equal(cells, "NA")).as_py())
+    if all_match(cells, "[+-]?[0-9]+"):
+        if pc.any(matches(cells, ZERO_PADDED)).as_py():
+            return True
+    elif len(fractions := values[values != values.round()]) <= _MOST_CLASSES and len(
+        set(fractions)
+    ) < len(fractions):
+        return True
+    if plan.role != "any" or len(cells) > min(n_rows // 2, _MOST_CLASSES):
+        return False
+    # These may be classes, which must come back as they were typed.
+    decimals = [cell.partition(".")[2] for cell in cells.to_pylist()]
+    is_padded = any(len(digits) > 1 and digits.endswith("0") for digits in decimals)
+    if plan.is_last:
+        return is_padded or bool(pc.any(pc.starts_with(cells, "+")).as_py())
+    return is_padded and len({len(digits) for digits in decimals if digits}) > 1
 
 
-def _is_named_as_label(cells: Column, rule: Rule, count: int) -> bool:
-    if rule.role != "any" or not names_a_label(rule.name):
+def _is_named_as_label(cells: Column, plan: ColumnPlan) -> bool:
+    if plan.role != "any" or not names_a_label(plan.name):
         return False
     some = cells[:_LABEL_SAMPLE]
-    return pc.count_distinct(some).as_py() <= max(min(count, _LABEL_SAMPLE) // 2, 10)
+    return pc.count_distinct(some).as_py() <= max(len(some) // 2, 10)
 
 
-def _few_values(cells: Column, count: int) -> Column | None:
-    """The distinct cells, if they are few enough to be classes."""
-    most = min(max(count // 2, 10), _MOST_CLASSES)
-    if len(cells) > 4 * most and len(pc.unique(cells[: 4 * most])) > most + 1:
-        return None
-    distinct = pc.unique(cells).drop_null()
-    return distinct if len(distinct) <= most else None
+def _without_bare_na(text: Column, cells: Column) -> Column:
+    is_bare = pc.and_(pc.equal(text, "NA"), pc.not_equal(cells, QUOTED_NA))
+    return pc.if_else(is_bare, None, text) if pc.any(is_bare).as_py() else text
 
 
-def _stays_text(cells: Column, numbers: Numbers, rule: Rule, count: int) -> bool:
-    """Whether numbers would lose what the text says, and text loses nothing."""
-    values = numbers.values
-    if not numbers.plain:
-        return isinstance(values, np.ndarray) and _mostly_words(values)
-    if isinstance(values, np.ndarray):
-        return True
-    if pa.types.is_integer(values.type):
-        if pc.any(matches(cells, _ZERO_PADDED)).as_py():
-            return True
-        if not rule.is_last:
-            return False
-    distinct = _few_values(cells, count) if rule.role == "any" else None
-    if distinct is None:
-        return False
-    return _are_codes([cell for cell in distinct.to_pylist() if is_number(cell)], rule, count)
+def _without_markers(text: Column, cells: Column, plan: ColumnPlan) -> Column:
+    """Classes that are all numbers or truth values have the missing markers of numbers."""
+    text = _without_bare_na(text, cells) if plan.na_is_missing else text
+    if plan.na_values is not None or not all(map(_is_value, spread(text))):
+        return text
+    distinct = pc.unique(text).drop_null()
+    is_marker = pc.is_in(pc.ascii_lower(distinct), pa.array(MISSING))
+    markers, others = distinct.filter(is_marker).to_pylist(), distinct.filter(pc.invert(is_marker))
+    if markers and len(others) and all(map(_is_value, others.to_pylist())):
+        return _without_bare_na(tidied(text, set(markers) - {"NA"}), cells)
+    return text
 
 
-def _mostly_words(values: np.ndarray) -> bool:
-    words = sum(isinstance(value, str) for value in values)
-    return words > sum(not isinstance(value, str) and not math.isnan(value) for value in values)
-
-
-def _are_codes(cells: list[str], rule: Rule, count: int) -> bool:
-    """Tell classes such as 1.1, 1.10 and 1.2 from measurements such as 0.50 and 1.00."""
-    if len({float(cell) for cell in cells}) < len(cells):
-        return True
-    if 2 * len(cells) > count:
-        return False
-    decimals = [cell.partition(".")[2] for cell in cells]
-    padded = any(len(digits) > 1 and digits.endswith("0") for digits in decimals)
-    if rule.is_last:
-        return padded or any(cell.startswith("+") for cell in cells)
-    return padded and len({len(digits) for digits in decimals if digits}) > 1
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell.lower() in ("true", "false")
 
 
 def _as_typed(cells: Column) -> Column:
-    """Make labels whole numbers, floats or booleans only if each then prints as it was typed."""
-    if not all_match(cells[:1], r"True|False|-?(?:[0-9].*|inf)"):
+    """Make cells whole numbers, floats or booleans only if each then prints as it was typed."""
+    if cells.null_count == len(cells) or not all_match(cells[:8], r"True|False|-?(?:[0-9].*|inf)"):
         return cells
+    if (whole := whole_numbers(cells)) is not None:
+        return whole
     distinct = pc.unique(cells).drop_null().to_pylist()
-    if distinct and set(distinct) <= {"True", "False"}:
+    if set(distinct) <= {"True", "False"}:
         return pc.equal(cells, "True")
-    for kind, parse in ((pa.int64(), int), (pa.float64(), float)):
-        try:
-            if distinct and all(str(parse(cell)) == cell != "nan" for cell in distinct):
-                return cells.cast(kind)
-        except ValueError:
-            continue
+    with suppress(ValueError):
+        if all(str(float(cell)) == cell != "nan" for cell in distinct):
+            return cells.cast(pa.float64())
     return cells
 
 
 def _as_booleans(cells: Column) -> Column:
-    first = cells[:64].drop_null()[:1].to_pylist()
-    if first and first[0].lower() not in ("true", "false"):
-        return cells
-    if cells.null_count == len(cells) or not all_match(cells, "(?i:true|false)"):
+    are_truths = (all_match(some, "(?i:true|false)") for some in (cells[:64], cells))
+    if cells.null_count == len(cells) or not all(are_truths):
         return cells
     return pc.equal(pc.ascii_lower(cells), "true")

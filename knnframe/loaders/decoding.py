@@ -1,56 +1,44 @@
 """A file's bytes as blocks of UTF-8 that end where a row ends."""
 
 import codecs
+import re
 from collections.abc import Iterator
-from itertools import filterfalse, islice
+from itertools import islice
 
-import pyarrow as pa
+import numpy as np
+lazy import chardet
 
 from knnframe.errors import KnnframeError, option
-from knnframe.loaders.limits import LONGEST_LINE, check_room
+from knnframe.loaders.limits import LONGEST_LINE
 from knnframe.loaders.source import Source, not_a_table
 
-_NAMES = {"utf_16": "UTF-16", "gb18030": "GBK", "cp1252": "Windows-1252"}
-#: The encodings to try, the most telling first, and the codec for each. Western text often passes
-#: for GBK, but hardly ever for GB2312, its common part. Given all encodings, the detector is wrong
-#: on about half of small files.
-_CANDIDATES = {"gb2312": "gb18030", "cp1252": "cp1252", "gb18030": "gb18030"}
-_SAMPLE_LINES = 100
-_CHUNK_BYTES = 2**24
+#: The encodings to choose from, and their names. Given all that it knows, the detector is often
+#: wrong about a table, which has few words.
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-8-sig": "UTF-8",
+    "utf-16": "UTF-16",
+    "gb18030": "GBK",
+    "cp1252": "Windows-1252",
+}
+_WORD_BEYOND_ASCII = re.compile(rb"[@-\x7f]{0,20}+[\x80-\xff][@-\xff]*")
+_SAMPLE_WORDS = 2000
 
 
-class Text:
+class TextFile:
     """The text of a file. Its encoding is settled at the first bytes that are not ASCII."""
 
     def __init__(self, source: Source, encoding: str | None) -> None:
-        self.source = source
-        self.encoding = encoding
+        self.source, self.encoding, self.is_given = source, encoding, encoding is not None
 
-    def describe(self) -> str | None:
-        """Name the encoding, unless it is plain UTF-8."""
-        name = self.encoding
-        return None if name in (None, "utf_8") else _NAMES.get(name, name)
-
-    def whole(self, growth: float) -> pa.Buffer:
-        """Read all of the text, if there is room for `growth` times as much.
-
-        What seems to be UTF-8 is mapped, unchecked, to save copying it.
-        """
-        check_room(self.source.name, growth * self.source.path.stat().st_size)
-        if not self.describe() and not self.source.compression():
-            with pa.memory_map(str(self.source.path)) as file:
-                data = file.read_buffer()
-            return data.slice(3 * (data[:3].to_pybytes() == codecs.BOM_UTF8))
-        text = bytearray()
-        for chunk in self._chunks(_CHUNK_BYTES):
-            text += chunk
-            check_room(self.source.name, (growth - 1) * len(text))
-        return pa.py_buffer(text)
+    def describe(self) -> str:
+        """Name the encoding."""
+        return _ENCODINGS.get(encoding := self.encoding or "utf-8", encoding)
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """Read whole rows, about `size` bytes at a time."""
         chunks = self._chunks(size)
-        pending = next(chunks, b"")
+        pending = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
         for chunk in chunks:
             if end := _last_row_end(pending):
                 yield pending[:end]
@@ -64,52 +52,49 @@ class Text:
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         with self.source.open() as file:
-            decoder, mark = None, codecs.BOM_UTF8
+            decoder = None
             while chunk := file.read(size) + file.readline(size):
                 if self.encoding is None and not chunk.isascii():
-                    self.encoding = _encoding_of(chunk, self.source.name)
-                if self.encoding is not None:
+                    self.encoding = _encoding_of(chunk)
+                # Arrow checks UTF-8 as it parses.
+                if self.encoding not in (None, "utf-8", "utf-8-sig"):
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-                    chunk = self._recoded(chunk, decoder)
-                yield chunk.removeprefix(mark)
-                mark = b""
+                    chunk = decoder.decode(chunk).encode()
+                yield chunk
 
-    def _recoded(self, chunk: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
-        try:
-            return decoder.decode(chunk).encode()
-        except UnicodeError:
-            raise KnnframeError(
-                f"{self.source.name} is not {self.describe() or 'UTF-8'} throughout. Save it as a "
-                f"UTF-8 CSV file, or name its encoding with {option('encoding')}."
-            ) from None
+    def undecodable(self) -> KnnframeError:
+        """Make the refusal for bytes that the encoding does not allow."""
+        if self.encoding == "cp1252" and not self.is_given:
+            return not_a_table(self.source.name)
+        return KnnframeError(
+            f"{self.source.name} is not {self.describe()} throughout. Save it as a UTF-8 CSV "
+            f"file, or name its encoding with {option('encoding')}."
+        )
 
 
-def _encoding_of(chunk: bytes, name: str) -> str:
-    if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf_16"
-    # The detector is slow on a large file, and misled by the ASCII in it.
-    lines = list(islice(filterfalse(bytes.isascii, chunk.splitlines(True)), _SAMPLE_LINES))
-    if sum("\ufffd" not in line.decode(errors="replace") for line in lines) >= 0.75 * len(lines):
-        return "utf_8"
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(b"".join(lines), threshold=0.6, cp_isolation=list(_CANDIDATES))
-    plausible = {encoding for match in matches for encoding in match.could_be_from_charset}
-    if not plausible:
-        raise not_a_table(name)
-    return _CANDIDATES[min(plausible, key=list(_CANDIDATES).index)]
+def _encoding_of(chunk: bytes) -> str:
+    """Ask the detector, showing it each word once: numbers and repeats mislead it."""
+    words = (word[0] for word in islice(_WORD_BEYOND_ASCII.finditer(chunk), _SAMPLE_WORDS))
+    sample = b" ".join(dict.fromkeys(words)) + b"  "
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
 
 
 def count_lines(block: bytes) -> int:
     """Count the line ends of any kind."""
-    returns = block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0
-    return block.count(b"\n") + returns
+    codes = np.frombuffer(block, np.uint8)
+    is_end = codes == ord("\n")
+    if b"\r" in block:
+        is_return = codes == ord("\r")
+        is_return[:-1] &= ~is_end[1:]
+        is_end |= is_return
+    return int(np.count_nonzero(is_end))
 
 
 def _last_row_end(data: bytes) -> int:
     """Find the last line end outside quotes; or the last of all, if a quote is never closed."""
     last = end = _last_line_end(data, len(data) - data.endswith(b"\r"))
-    quotes = data.count(b'"', 0, end) if b'"' in data else 0
+    quotes = np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord('"')) if b'"' in data else 0
     while quotes % 2:
         earlier = _last_line_end(data, data.rfind(b'"', 0, end))
         quotes -= data.count(b'"', earlier, end)

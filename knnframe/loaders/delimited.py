@@ -1,13 +1,14 @@
-"""Text files as tables of cells.
+"""Text files as grids.
 
-Arrow parses whatever is regular. A block with anything else (comments, aligned spaces, a stray
-quote, a ragged row) goes through the `csv` module, which is slower but knows each row's line.
+A block of text in which every line is a row of data becomes columns in one step. Any other block,
+with a comment, a ragged row or a cell of several lines, is gone through row by row.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import batched, islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,80 +16,77 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from knnframe.loaders.arff import is_arff, read_declarations
-from knnframe.loaders.decoding import Text, count_lines
-from knnframe.loaders.dialect import choose_dialect
-from knnframe.loaders.grid import Grid, as_table, blank_rows, positions
+from knnframe.loaders.decoding import TextFile, count_lines
+from knnframe.loaders.dialect import choose_dialect, separator_name
+from knnframe.loaders.grid import Grid, GridRows, blank_rows
+from knnframe.loaders.head import NumberTypes
 from knnframe.loaders.header import Hints
-from knnframe.loaders.layout import ORNAMENT, Record
-from knnframe.loaders.limits import LONGEST_CELL
+from knnframe.loaders.layout import ORNAMENT
+from knnframe.loaders.limits import check_room
 from knnframe.loaders.options import Options
-from knnframe.loaders.shortcut import Shortcut
+from knnframe.loaders.parser import Dialect
 from knnframe.loaders.source import Source, not_a_table
 from knnframe.loaders.spelling import PADDING, is_word
-from knnframe.loaders.survey import find_layout
-from knnframe.loaders.text import all_match, bytes_of, is_text, matches, text_chunks
+from knnframe.loaders.text import is_text, matches
+from knnframe.loaders.titles import find_layout
+from knnframe.threads import thread_stream
+
+#: Text, and the line on which it starts.
+type Block = tuple[bytes, int]
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 30
-_SCAN_BYTES = 2**22
+_BLOCK_BYTES = 2**22
+_MOST_BATCH_BYTES = 2**24
+#: Small enough for NumPy's temporary arrays to stay in the processor's cache.
+_PIECE_BYTES = 2**17
 
 
 class Delimited(Grid):
     """A CSV file or one of its kin."""
 
+    dialect: Dialect
+
     def __init__(self, source: Source, options: Options, hints: Hints) -> None:
-        self.source, self.text = source, Text(source, options.encoding)
-        head, self.is_short = self._read_head()
-        self.is_arff = is_arff(head)
-        if self.is_arff:
-            self.dialect, self.layout, self.nominal = read_declarations(head, source.name)
-        else:
-            if _is_other_format(head):
+        super().__init__(source)
+        self.text, self.threads = TextFile(source, options.encoding), options.threads
+        with self._decoding():
+            head, self.is_short = self._read_head()
+            self.is_arff = is_arff(head)
+            if self.is_arff:
+                self.dialect, self.layout, self.declared = read_declarations(head, source.name)
+            elif _is_other_format(head):
                 raise not_a_table(source.name)
-            self.dialect = choose_dialect(head, options.separator, options.decimal)
-            records = self.dialect.records(head, source.name)
-            self.layout = find_layout(records, hints, source.name, self.dialect.separator)
-        self.separator = self.dialect.separator
-        #: Whether Arrow must look out for cells of several lines, which slows it.
-        self.has_breaks = re.search(rb'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"', head) is not None
-        self.head = self._parse(head, 1, Shortcut())
-        #: Bytes of memory for each of text. Arrow ends the process if its parser runs out.
-        self.growth = 2 + 16 * self.head.num_rows * self.layout.width / len(head)
+            else:
+                self.dialect = choose_dialect(head, options.separator, options.decimal)
+                records = self.dialect.records(head, source.name)
+                self.layout = find_layout(records, hints, source.name, self.dialect.separator)
+            self.head = self._parse(NumberTypes(), *self._from_start(head, 1))
+        self.separator, self.quotes_text = self.dialect.separator, _quotes_all_text(head)
+        self.row_bytes = len(head) / max(len(self.head), 1)
 
-    def choices(self) -> list[str | None]:
-        separator = self.dialect.describe() if self.layout.width > 1 else "one column"
-        return ["ARFF" if self.is_arff else separator, self.text.describe()]
+    def choices(self) -> tuple[str, str]:
+        kind = separator_name(self.dialect.separator) if self.layout.width > 1 else "one column"
+        return "ARFF" if self.is_arff else kind, self.text.describe()
 
-    def whole(self, shortcut: Shortcut) -> pa.Table:
-        """Read all of the rows."""
-        table = self._regular(self.text.whole(self.growth), 1, shortcut)
-        return pa.concat_tables(self.tables(_SCAN_BYTES, Shortcut())) if table is None else table
+    def read(self, types: NumberTypes, n_rows: int | None = None) -> Iterator[GridRows]:
+        with self._decoding():
+            if self.is_short:
+                yield self.head
+            elif n_rows is None:
+                yield self._joined(self._blocks_that_fit, types)
+            else:
+                size = int(min(max(n_rows * self.row_bytes, 1), _MOST_BATCH_BYTES))
+                count = -(-size // _BLOCK_BYTES)
+                for blocks in batched(self._blocks(size // count), count, strict=False):
+                    yield self._joined(blocks.__iter__, types)
 
-    def tables(self, size: int, shortcut: Shortcut) -> Iterator[pa.Table]:
-        """Read the rows, about `size` bytes at a time."""
-        for line, block in self._blocks(size):
-            yield self._parse(block, line, shortcut)
-
-    def rows(self) -> Iterator[Record]:
-        for line, block in self._blocks(_SCAN_BYTES):
-            yield from self._rows(block, line)
-
-    def row(self, position: int) -> Record | None:
-        for line, block in self._blocks(_SCAN_BYTES):
-            count = self._parse(block, line, Shortcut()).num_rows
-            if position < count:
-                return next(islice(self._rows(block, line), position, None), None)
-            position -= count
-        return None
-
-    def lines(self, count: int) -> np.ndarray:
-        last = 0
-        for line, block in self._blocks(_SCAN_BYTES):
-            if block := block.rstrip():
-                last = line + count_lines(block)
-        if last + 1 - self.layout.start == count:
-            return np.arange(self.layout.start, last + 1)
-        return super().lines(count)
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise self.text.undecodable() from None
 
     def _read_head(self) -> tuple[bytes, bool]:
         """Read enough to judge the file by, and say whether that is all of it."""
@@ -99,97 +97,98 @@ class Delimited(Grid):
             head += block
         return head, True
 
-    def _blocks(self, size: int) -> Iterator[tuple[int, bytes]]:
+    def _blocks(self, size: int) -> Iterator[Block]:
         line = 1
         for block in self.text.blocks(size):
-            yield line, block
+            yield self._from_start(block, line)
             line += count_lines(block)
 
-    def _rows(self, block: bytes, line: int) -> Iterator[Record]:
-        records = self.dialect.records(block, self.source.name, line)
-        if self.is_arff:
-            records = (record for record in records if not record.cells[0].startswith("%"))
-        return self.layout.rows(records, self.place)
+    def _blocks_that_fit(self) -> Iterator[Block]:
+        """Stop before the memory is full, since Arrow's parser would end the process."""
+        growth = 2 + 16 * self.layout.width / self.row_bytes
+        check_room(self.source.name, growth * self.source.path.stat().st_size)
+        size = 0
+        for block, line in self._blocks(_BLOCK_BYTES):
+            size += len(block)
+            if self.source.compression():
+                check_room(self.source.name, growth * size / 2)
+            yield block, line
 
-    def _parse(self, block: bytes, line: int, shortcut: Shortcut) -> pa.Table:
-        table = self._regular(block, line, shortcut)
-        return as_table(self._rows(block, line), self.layout.width) if table is None else table
+    def _from_start(self, block: bytes, line: int) -> Block:
+        """Cut off the lines above the data."""
+        if line >= self.layout.start:
+            return block, line
+        ends = islice(re.finditer(rb"\r\n|\r|\n", block), self.layout.start - line - 1, None)
+        return next((block[end.end() :] for end in ends), b""), self.layout.start
 
-    def _regular(self, block: bytes | pa.Buffer, line: int, shortcut: Shortcut) -> pa.Table | None:
-        """Parse with Arrow, or give None where the `csv` module would find other cells."""
-        separator = self.dialect.separator
-        if not separator.isascii() or separator == "  " or self.dialect.is_wrapped:
-            return None
-        data = pa.py_buffer(block).slice(_line_start(block, self.layout.start - line))
-        with suppress(pa.ArrowInvalid):
-            table = self._arrow(data, shortcut := shortcut.keeping_zeros(data))
-            # Only the text tells a row of missing numbers from a row of empty cells.
-            may_be_blank = (shortcut.whole or shortcut.fractional) and blank_rows(table)
-            if may_be_blank or not shortcut.is_faithful(table):
-                table = self._arrow(data, Shortcut())
-            if self._is_regular(table) and (not self.has_breaks or self._quotes_close(data)):
-                blank = None if self.layout.keeps_blanks else blank_rows(table)
-                return table if blank is None else table.filter(pc.invert(blank))
-        return None
-
-    def _arrow(self, data: pa.Buffer, shortcut: Shortcut) -> pa.Table:
-        width, dialect = self.layout.width, self.dialect
-        # Each block becomes a chunk of each column, and later steps pay by the chunk.
-        block_size = min(max(2**20, width * 2**12, data.size // 24), 2**24)
-        return csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(
-                column_names=positions(width),
-                block_size=block_size,
-                use_threads=data.size > block_size,
-            ),
-            csv.ParseOptions(
-                delimiter=dialect.separator[0],
-                quote_char=dialect.quote,
-                newlines_in_values=self.has_breaks,
-            ),
-            csv.ConvertOptions(
-                column_types=shortcut.text_types(width),
-                null_values=[] if dialect.has_runs else shortcut.missing,
-                true_values=[],
-                false_values=[],
-                decimal_point=shortcut.decimal,
-            ),
+    def _joined(self, blocks: Callable[[], Iterable[Block]], types: NumberTypes) -> GridRows:
+        """Parse blocks. A column that is not numbers in all of them is read again, as text."""
+        parts: list[GridRows] = []
+        with thread_stream(parts.append, self.threads) as submit:
+            for block in blocks():
+                submit(partial(self._parse, types, *block))
+        schemas = {part.table.schema for part in parts} if types.by_position else ()
+        if odd := {at for at in types.by_position for s in schemas if is_text(s.field(at).type)}:
+            types.by_position = {at: t for at, t in types.by_position.items() if at not in odd}
+            return self._joined(blocks, types)
+        return GridRows(
+            pa.concat_tables(part.table for part in parts),
+            np.concatenate([part.lines for part in parts]),
+            [record for part in parts for record in part.skipped],
         )
 
-    def _quotes_close(self, data: pa.Buffer) -> bool:
-        """Whether each quoted cell ends at a separator. Arrow lets a stray quote swallow rows."""
-        quote, ends = self.dialect.quote, re.escape(self.dialect.separator[0]) + r"\r\n"
-        cell = f"(?:{quote}[^{quote}]*{quote})*|[^{quote}{ends}][^{ends}]*"
-        offsets = pa.py_buffer(np.array([0, data.size], np.int64))
-        text = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
-        return all_match(text, f"(?:(?:{cell})(?:[{ends}]|$))*")
+    def _parse(self, types: NumberTypes, block: bytes, line: int) -> GridRows:
+        text = self.dialect.rewritten(block)
+        if text.endswith((b"\n\n", b"\n\r\n")):
+            text = text.rstrip(b"\r\n")
+        for attempt in (types, NumberTypes()) if types.by_position else (types,):
+            with suppress(pa.ArrowInvalid):
+                table = self.dialect.table(text, self.layout.width, self._conversion(attempt, text))
+                n_lines = count_lines(text) + (not text.endswith((b"\n", b"\r")))
+                if len(table) != n_lines or self._may_hold_other_rows(table):
+                    break
+                return GridRows(types.applied(table), np.arange(line, line + len(table)))
+        rows = self.gathered(self.dialect.records(block, self.source.name, line, self.layout.width))
+        return GridRows(types.applied(rows.table), rows.lines, rows.skipped)
 
-    def _is_regular(self, table: pa.Table) -> bool:
-        dialect = self.dialect
-        signs = [b"\r", *[b"\n"] * (not self.has_breaks), *[b"\\"] * dialect.has_escapes]
-        signs += [b"\t", b"  "] * dialect.has_runs
-        for at, column in enumerate(table.columns):
-            starts = [" " + dialect.quote, *(["# ", "%"][: 1 + self.is_arff] if at == 0 else [])]
-            if not all(self._are_regular(cells, signs, starts) for cells in text_chunks(column)):
-                return False
-        return not _may_have_ornaments(table) and not _may_repeat(self.layout.repeatable, table)
+    def _conversion(self, types: NumberTypes, text: bytes) -> csv.ConvertOptions:
+        kinds = types.by_position
+        if pa.int64() in kinds.values() and _has_leading_zero(text, self.dialect.delimiter):
+            kinds = {at: kind for at, kind in kinds.items() if kind != pa.int64()}
+        return csv.ConvertOptions(
+            column_types={str(at): kind for at, kind in kinds.items()},
+            default_column_type=pa.large_string(),
+            null_values=types.missing,
+            decimal_point=types.decimal,
+        )
 
-    def _are_regular(self, cells: pa.Array, signs: list[bytes], starts: list[str]) -> bool:
-        offsets, codes = bytes_of(cells)
-        text, lengths = codes.tobytes(), np.diff(offsets)
-        if any(sign in text for sign in signs) or lengths.max(initial=0) > LONGEST_CELL:
-            return False
-        if self.dialect.has_runs and not lengths.all():
-            return False
-        suspects = (start for start in starts if start.strip().encode() in text)
-        return not any(pc.any(pc.starts_with(cells, start)).as_py() for start in suspects)
+    def _may_hold_other_rows(self, table: pa.Table) -> bool:
+        """Whether a row of full width may be blank, a remark or the header again."""
+        if blank_rows(table) is not None:
+            return True
+        if is_text((first := table.column(0)).type):
+            if self.layout.used > 1:
+                second = table.column(1)
+                first = first.filter(
+                    pc.equal(second, "") if is_text(second.type) else second.is_null()
+                )
+            if pc.any(matches(first, f"(?s:# .*)|{ORNAMENT}")).as_py():
+                return True
+        names = ((at, name) for at, name in enumerate(self.layout.repeatable) if is_word(name))
+        holds = (_holds(table.column(at), name) for at, name in names)
+        return next(holds, False) and all(holds)
+
+
+def _holds(cells: pa.ChunkedArray, name: str) -> bool:
+    if not is_text(cells.type):
+        return False
+    return bool(pc.any(pc.equal(pc.utf8_trim(cells, PADDING + '"'), name)).as_py())
 
 
 def _is_enough(head: bytes) -> bool:
     if is_arff(head) and not re.search(rb"(?i)@data\s+\S", head):
         return False
-    return count_lines(head) >= _HEAD_LINES or len(head) > _SCAN_BYTES
+    return count_lines(head) >= _HEAD_LINES or len(head) > _BLOCK_BYTES
 
 
 def _is_other_format(head: bytes) -> bool:
@@ -198,35 +197,21 @@ def _is_other_format(head: bytes) -> bool:
     return bool(other) or len(re.findall(rb"[\x01-\x08\x0e-\x19]|\0[^\0]\0", head[:1024])) > 4
 
 
-def _line_start(block: bytes | pa.Buffer, lines: int) -> int:
-    """The offset after a number of lines."""
-    if lines <= 0:
-        return 0
-    end = next(islice(re.finditer(rb"\r\n|\r|\n", block), lines - 1, None), None)
-    return end.end() if end else len(block)
-
-
-def _may_have_ornaments(table: pa.Table) -> bool:
-    """Whether a row starts as a footnote or a rule does, and has no second cell."""
-    if table.num_columns < 2 or not is_text(table.column(0).type):
+def _quotes_all_text(head: bytes) -> bool:
+    """Whether the only words outside quotes are those that R leaves bare."""
+    if b'"' not in head:
         return False
-    first, second = table.columns[:2]
-    is_empty = pc.equal(second, "") if is_text(second.type) else second.is_null()
-    return bool(pc.any(matches(first.filter(is_empty).cast(pa.string()), ORNAMENT)).as_py())
+    bare = re.sub(rb'"[^"]*"|NA|NaN|Inf|TRUE|FALSE|[0-9][eE]', b"", head)
+    return not re.search(rb"[A-Za-z\x80-\xff]", bare)
 
 
-def _may_repeat(names: list[str], table: pa.Table) -> bool:
-    """Whether a row may be the header again, which leaves no column under a word as numbers."""
-
-    def holds(name: str, column: pa.ChunkedArray) -> bool:
-        cells = column.cast(pa.large_string())
-        close = cells.filter(pc.match_substring(cells, name))
-        return bool(
-            len(close) and pc.any(pc.equal(pc.utf8_trim(close, PADDING + '"'), name)).as_py()
-        )
-
-    named = [
-        (name, column) for name, column in zip(names, table.columns, strict=False) if is_word(name)
-    ]
-    are_text = bool(named) and all(is_text(column.type) for _, column in named)
-    return are_text and all(holds(*pair) for pair in named)
+def _has_leading_zero(text: bytes, delimiter: str) -> bool:
+    """Whether a cell may start as `01` does, which would be lost in a number."""
+    codes = np.frombuffer(text, np.uint8)
+    for start in range(0, len(codes), _PIECE_BYTES):
+        piece = codes[start : start + _PIECE_BYTES + 2]
+        before = piece[:-2]
+        at_start = (before == ord(delimiter)) | (before <= ord('"'))
+        if (at_start & (piece[1:-1] == ord("0")) & (piece[2:] - ord("0") < 10)).any():
+            return True
+    return re.match(b"0[0-9]", text) is not None

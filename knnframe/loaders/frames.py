@@ -1,10 +1,7 @@
 """Named columns as a DataFrame."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-from typing import TypeVar
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,9 +12,6 @@ from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.loaders.spelling import folded
 from knnframe.loaders.text import Column
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _ROWS_WORTH_THREADS = 100_000
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
@@ -26,16 +20,14 @@ _NULLABLE = {
 }
 
 
-def each[Item, Result](
-    work: Callable[[Item], Result], columns: Iterable[Item], rows: int
-) -> list[Result]:
-    """Work on each column, on Arrow's number of threads if the columns are long."""
-    if rows < _ROWS_WORTH_THREADS:
-        return [work(column) for column in columns]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        # The context tells errors whether to name flags or keywords.
-        jobs = [pool.submit(copy_context().run, work, column) for column in columns]
-        return [job.result() for job in jobs]
+def threads_for(n_rows: int, threads: int | None) -> int | None:
+    """The threads to use on columns of this length."""
+    return threads if n_rows >= _ROWS_WORTH_THREADS else 1
+
+
+def may_use_arrow_threads(threads: int | None) -> bool:
+    """Arrow's pool has one size for the whole process, so it serves only if that is allowed."""
+    return threads is None or threads >= pa.cpu_count()
 
 
 def magnitude(column: Column) -> float:
@@ -57,7 +49,10 @@ def exact(column: Column | np.ndarray, is_label: bool) -> pd.api.extensions.Exte
 
 
 def as_frame(
-    columns: Sequence[Column | np.ndarray], names: Sequence[Hashable], labels: Sequence[bool]
+    columns: Sequence[Column | np.ndarray],
+    names: Sequence[Hashable],
+    labels: Sequence[bool],
+    threads: int | None,
 ) -> pd.DataFrame:
     """Make a frame of columns. `labels` marks those whose whole numbers must stay whole."""
     special = {
@@ -68,7 +63,7 @@ def as_frame(
     blank = pa.nulls(len(columns[0]), pa.float32()) if special else None
     arrays = [blank if at in special else column for at, column in enumerate(columns)]
     table = pa.table(arrays, names=[str(at) for at in range(len(arrays))])
-    frame = table.to_pandas(use_threads=table.num_rows > 10_000)
+    frame = table.to_pandas(use_threads=len(table) > 10_000 and may_use_arrow_threads(threads))
     for at, values in special.items():
         frame.isetitem(at, pd.Series(values, dtype=values.dtype))
     frame.columns = pd.Index(names)
@@ -116,6 +111,14 @@ def chosen(
         f"{counted(len(names), 'column')}{known}. Give a name for each column"
         f"{', or only names that it has' if has_header else ''}."
     )
+
+
+def selected(frame: pd.DataFrame, names: dict[int, Hashable]) -> pd.DataFrame:
+    """Keep the columns at some positions, under new names."""
+    if list(names) != list(range(frame.shape[1])):
+        frame = frame.iloc[:, list(names)].copy()
+    frame.columns = pd.Index(list(names.values()))
+    return frame
 
 
 def find_name(wanted: Hashable, names: dict[int, Hashable]) -> int | None:

@@ -1,13 +1,16 @@
 """What text files and worksheets have in common: rows of cells whose types are not yet known."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import batched, chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knnframe.loaders.columns import Role
+from knnframe.loaders.head import NumberTypes
 from knnframe.loaders.layout import Layout, Record
 from knnframe.loaders.source import Source
 from knnframe.loaders.text import is_text, tidied
@@ -15,21 +18,47 @@ from knnframe.loaders.text import is_text, tidied
 _CELLS_AT_A_TIME = 2**17
 
 
-class Grid(ABC):
-    """A table of cells. Its Arrow tables have a column for each position, named "0", "1", ..."""
+@dataclass(frozen=True)
+class GridRows:
+    """Rows of data, the line on which each starts, and what was skipped among them."""
 
-    source: Source
+    #: A column for each position, named "0", "1", ...
+    table: pa.Table
+    lines: np.ndarray
+    skipped: list[Record] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: slice) -> GridRows:
+        return GridRows(self.table[rows], self.lines[rows])
+
+    def without_blank_end(self) -> GridRows:
+        """Drop the empty rows at the end, which spreadsheets leave below a table."""
+        if (blank := blank_rows(self.table)) is None:
+            return self
+        return self[: np.flatnonzero(~np.asarray(blank)).max(initial=-1) + 1]
+
+
+class Grid(ABC):
+    """A table of cells."""
+
     layout: Layout
     #: The first rows, as text. What is judged by them does not depend on the size of a batch.
-    head: pa.Table
+    head: GridRows
     #: What a place in it is called.
     unit = "line"
-    #: The decimal mark, where the cells' stored values have shown it.
+    #: The decimal mark, where the format or the cells' stored values have shown it.
     decimal: str | None = None
-    #: The separator of cells, which hints at the decimal mark.
     separator: str | None = None
-    #: Positions of the columns that the file declares to be categories.
-    nominal: Collection[int] = ()
+    #: Whether all of its text is in quotes, so that `NA` without them is no text.
+    quotes_text = False
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        #: The types that the file declares, by position.
+        self.declared: dict[int, Role] = {}
+        self.notices: list[str] = []
 
     @property
     def place(self) -> str:
@@ -37,54 +66,39 @@ class Grid(ABC):
         return f"{self.source.name}, {self.unit}"
 
     @abstractmethod
-    def rows(self) -> Iterator[Record]:
-        """Give the rows of data with their true lines."""
+    def choices(self) -> tuple[str, str | None]:
+        """Name the format or separator, and the encoding."""
 
-    @abstractmethod
-    def choices(self) -> list[str | None]:
-        """Say what was chosen in reading it."""
+    def read(self, types: NumberTypes, n_rows: int | None = None) -> Iterator[GridRows]:
+        """Read about `n_rows` rows at a time, or all at once. Columns in `types` may be numbers."""
+        yield self.head
 
-    def row(self, position: int) -> Record | None:
-        """Find one row of data, counting from 0."""
-        return next(islice(self.rows(), position, None), None)
-
-    def lines(self, count: int) -> np.ndarray:
-        """The line on which each of its `count` rows starts."""
-        return np.fromiter((row.line for row in self.rows()), np.int64, count)
-
-
-def as_table(rows: Iterable[Record], width: int) -> pa.Table:
-    """Gather rows of one width into columns of text."""
-    rows, pieces = iter(rows), []
-    while cells := [row.cells for row in islice(rows, _CELLS_AT_A_TIME // width + 1)]:
-        flat = pa.array(list(chain.from_iterable(cells)), pa.large_string())
-        by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())
-        pieces.append([by_column.slice(at * len(cells), len(cells)) for at in range(width)])
-    columns = [
-        pa.chunked_array([piece[at] for piece in pieces], pa.large_string()) for at in range(width)
-    ]
-    return pa.table(columns, names=positions(width))
+    def gathered(self, records: Iterable[Record]) -> GridRows:
+        """Gather the records that are data into columns of text."""
+        width, text = self.layout.width, pa.large_string()
+        skipped: list[Record] = []
+        pieces, lines = [], []
+        rows = self.layout.rows(records, self.place, skipped)
+        for some in batched(rows, _CELLS_AT_A_TIME // width + 1, strict=False):
+            flat = pa.array(list(chain.from_iterable(row.cells for row in some)), text)
+            by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())
+            pieces.append([by_column.slice(at * len(some), len(some)) for at in range(width)])
+            lines += [row.line for row in some]
+        columns = [pa.chunked_array([piece[at] for piece in pieces], text) for at in range(width)]
+        return GridRows(pa.table(columns, positions(width)), np.array(lines, np.int64), skipped)
 
 
 def blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
     """Mark the rows without any value, if there are any."""
-    if any(not is_text(column.type) and not column.null_count for column in table.columns):
+    if any(not is_text(column.type) and not column.null_count for column in table.itercolumns()):
         return None
     blank = None
-    for column in table.columns:
-        if is_text(column.type):
-            column = tidied(column.cast(pa.large_string()), [""])
-        blank = column.is_null() if blank is None else pc.and_(blank, column.is_null())
+    for column in table.itercolumns():
+        is_empty = (tidied(column, [""]) if is_text(column.type) else column).is_null()
+        blank = is_empty if blank is None else pc.and_(blank, is_empty)
         if not pc.any(blank).as_py():
             return None
     return blank
-
-
-def without_blank_end(table: pa.Table) -> pa.Table:
-    """Drop the empty rows at the end, which spreadsheets leave below a table."""
-    if (blank := blank_rows(table)) is None:
-        return table
-    return table.slice(0, np.flatnonzero(~np.asarray(blank)).max(initial=-1) + 1)
 
 
 def positions(width: int) -> list[str]:

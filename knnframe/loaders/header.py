@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from knnframe.errors import KnnframeError, option, quoted
 from knnframe.loaders.layout import MARKS, Layout, Record
-from knnframe.loaders.limits import check_width
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.spelling import folded, is_number, is_word
 
@@ -34,17 +33,17 @@ def usual_width(records: Sequence[Record]) -> int:
     return max(counts, key=lambda width: (counts[width] * min(width, 3), width))
 
 
-class Sample:
+class FirstRows:
     """The first rows of a file, and what its columns look like below any header."""
 
     def __init__(self, rows: list[Record], hints: Hints, name: str, separator: str | None) -> None:
         self.rows, self.hints, self.separator = rows, hints, separator
         self.place = f"{name}, {'line' if separator else 'row'}"
-        check_width(name, width := usual_width(rows))
+        width = usual_width(rows)
         full = [row for row in rows if len(row.cells) == width]
-        marked = sum(row.cells[0].startswith(MARKS) and not row.is_note for row in full)
+        marked = sum(row.cells[0].startswith(MARKS) for row in full)
         used = max(1, *(row.extent for row in full))
-        self.shape = Layout(None, 1, used, width, marks_are_data=2 * marked > len(full))
+        self.shape = Layout(None, 1, used, width, marks_are_data=2 * marked > len(full) > 1)
         ends = {*range(used)[:_SAMPLE_COLUMNS], *range(used)[-5:]}
         self.columns = {at: [row.cells[at] for row in full] for at in sorted(ends)}
         lower = {at: cells[len(cells) // 2 :][-20:] for at, cells in self.columns.items()}

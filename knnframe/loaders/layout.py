@@ -34,7 +34,7 @@ class Record(NamedTuple):
 
     @property
     def is_note(self) -> bool:
-        """Whether it is surely a comment."""
+        """Whether it starts as most comments do."""
         return self.cells[0].startswith("# ") and self.is_comment
 
     @property
@@ -74,7 +74,8 @@ class Layout:
     start: int
     used: int
     width: int
-    titles: int = 0
+    #: The rows above `start` that are neither blank nor the header.
+    titles: tuple[Record, ...] = ()
     #: Whether most rows start as comments do, with colours such as `#FF0000` for one.
     marks_are_data: bool = False
     #: Whether a row of empty cells counts, as it does among queries.
@@ -90,31 +91,41 @@ class Layout:
         names = self.header.cells[: self.used] if self.header else []
         return names if len(names) > 1 and any(map(is_word, names)) else []
 
-    def rows(self, records: Iterable[Record], place: str) -> Iterator[Record]:
-        """Give the rows of data, all of one width, and refuse a ragged one."""
-        names = self.repeatable
+    def rows(
+        self, records: Iterable[Record], place: str, skipped: list[Record]
+    ) -> Iterator[Record]:
+        """Give the rows of data, all of one width. Note the others, and refuse a ragged one."""
         for record in records:
             line, cells, is_quoted = record
-            if line < self.start or record.is_note:
+            if line < self.start:
                 continue
             if record.is_blank:
                 if self.keeps_blanks and len(cells) >= min(2, self.width):
                     yield Record(line, [""] * self.width)
-                continue
-            if names and names[0] in cells[0] and list(map(tidy, cells[: self.used])) == names:
-                continue
-            is_sparse = len(cells) != self.width or (self.used > 1 and not cells[1])
-            if is_sparse and record.is_ornament:
-                continue
-            if len(cells) == self.width:
+            elif self._is_no_data(record):
+                skipped.append(record)
+            elif len(cells) == self.width:
                 yield record
             elif self.fits(record):
                 yield Record(line, (cells + [""] * self.width)[: self.width], is_quoted)
-            elif not record.is_comment or (self.marks_are_data and len(cells) > 1):
+            else:
                 raise ragged(place, record, self.used)
+
+    def _is_no_data(self, record: Record) -> bool:
+        """A row of full width is data, unless it is the header again or one remark, padded."""
+        cells, names = record.cells, self.repeatable
+        if names and names[0] in cells[0] and list(map(tidy, cells[: self.used])) == names:
+            return True
+        if len(cells) != self.width and not self.fits(record):
+            is_comment = record.is_comment and not (self.marks_are_data and len(cells) > 1)
+            return is_comment or record.is_ornament
+        if self.used == 1:
+            return record.is_note and not self.marks_are_data
+        return not cells[1] and (record.is_ornament or (record.is_note and record.extent == 1))
 
 
 def ragged(place: str, record: Record, width: int) -> KnnframeError:
+    """Make the refusal for a row with too few or too many cells."""
     count = len(record.cells) if len(record.cells) < width else record.extent
     remedy = (
         "Put quotes around a cell that holds the separator, or delete the extra cells"

@@ -5,8 +5,6 @@ from knnframe.limits import require_memory
 
 MOST_COLUMNS = 100_000
 LONGEST_LINE = 16 * 2**20
-#: The limit of Python's `csv` module, which is global and so not ours to change.
-LONGEST_CELL = 131_072
 
 _REMEDY = (
     "Save fewer rows or columns, or train on a smaller file and pass this one to --query, "

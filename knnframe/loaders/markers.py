@@ -6,7 +6,14 @@ import re
 ALWAYS_MISSING = ("", "?")
 
 #: Cells that are missing in a column of numbers, in any letter case.
-MISSING_NUMBER = (*ALWAYS_MISSING, "NA", "N/A", "NaN", "null", "#N/A", "#NULL!", "<NA>", "\\N", ".")
+MISSING_NUMBER = (
+    *ALWAYS_MISSING,
+    *("NA", "N/A", "NaN", "null", "<NA>", "\\N", "."),
+    *("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),
+)
+
+#: How the parser hands on `"NA"` in quotes, which is a value. Tidying drops the zero-width space.
+QUOTED_NA = "NA\u200b"
 
 #: Names, in lower case, that say that a column holds the classes, the surest first.
 LABEL_NAMES = (

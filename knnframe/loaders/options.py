@@ -1,12 +1,20 @@
 """What the user said about a file, checked once."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any
 
 from knnframe.errors import KnnframeError, option
+from knnframe.loaders.spelling import folded
 
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "\\s+": " ", "space": " ", "spaces": " "}
+_PANDAS_NAMES = {
+    "delimiter": "sep",
+    "names": "columns",
+    "usecols": "columns",
+    "sheet_name": "sheet",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,8 @@ class Options:
     encoding: str | None = None
     na_values: Any = None
     sheet: str | int | None = None
+    text: Iterable[Hashable] | None = None
+    threads: int | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -38,6 +48,12 @@ class Options:
             )
         if isinstance(self.columns, str):
             raise KnnframeError(f"columns={self.columns!r} must be a list of names.")
+        names = [self.text] if isinstance(self.text, str) else self.text or ()
+        object.__setattr__(self, "text", frozenset(map(folded, names)))
+        if self.threads is not None and not (
+            isinstance(self.threads, Integral) and self.threads > 0
+        ):
+            raise KnnframeError(f"{option('threads', self.threads)} must be a whole number from 1.")
         if self.encoding is not None:
             _check_encoding(self.encoding)
 
@@ -46,6 +62,10 @@ class Options:
         """The separator as a character; a space stands for any run of blanks."""
         return _SEPARATOR_NAMES.get(self.sep or "", self.sep)
 
+    def keeps_as_typed(self, name: Hashable) -> bool:
+        """Whether a column is named in `text`."""
+        return folded(name) in (self.text or ())
+
     def missing_in(self, name: Hashable) -> list[str] | None:
         """The user's own spellings of a missing value in one column, if any were given."""
         given = self.na_values.get(name) if isinstance(self.na_values, Mapping) else self.na_values
@@ -53,6 +73,14 @@ class Options:
             return None
         several = isinstance(given, Iterable) and not isinstance(given, str)
         return [str(value).strip() for value in (given if several else [given])]
+
+
+def refuse_unknown(keywords: Iterable[str], function: str) -> None:
+    """Refuse a keyword that is no option, naming ours where it is pandas' word for one."""
+    for keyword in keywords:
+        known = ", ".join(field.name for field in fields(Options))
+        hint = f"Use {_PANDAS_NAMES[keyword]}. " if keyword in _PANDAS_NAMES else ""
+        raise KnnframeError(f"{function} has no option {keyword}. {hint}Its options are {known}.")
 
 
 def _is_one_character(separator: str) -> bool:

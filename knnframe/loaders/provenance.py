@@ -1,10 +1,9 @@
 """Where a frame came from, kept in its `attrs`, and the places of its rows in the file."""
 
-import json
-import warnings
-from collections.abc import Hashable
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,16 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError
 from knnframe.loaders.grid import Grid
-from knnframe.loaders.header import Hints
-from knnframe.loaders.layout import Record
-from knnframe.loaders.numbers import LACKS_UNIT
-from knnframe.loaders.options import Options
-from knnframe.loaders.reader import open_grid
-from knnframe.loaders.source import Source
+from knnframe.loaders.head import NumberTypes
+from knnframe.loaders.reader import Reader, open_grid
 from knnframe.loaders.spelling import MISSING, spelled, tidy
 
 _KEY = "knnframe"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ROWS_AT_A_TIME = 100_000
+#: How to open each loaded file again, and its columns' positions and missing markers. This stays
+#: in the process, since `attrs` go wherever the frame is saved, and a path is private.
+_OPENED: dict[str, tuple[Callable[[], Grid], dict[str, tuple[int, list[str] | None]]]] = {}
 
 
 def source_name(frame: pd.DataFrame) -> str | None:
@@ -39,6 +38,16 @@ def describe(frame: pd.DataFrame) -> str | None:
     return recall(frame, "choices")
 
 
+def notices(frame: pd.DataFrame) -> list[str]:
+    """The notices that were given in loading a frame."""
+    return list(recall(frame, "notices") or ())
+
+
+def units_of(frame: pd.DataFrame) -> dict[str, str]:
+    """The units that were dropped from a frame's numbers, by column."""
+    return recall(frame, "units") or {}
+
+
 def place(frame: pd.DataFrame, position: int) -> str:
     """Say where the row at `position` is: in its file if it is still as loaded, else by index."""
     label = frame.index[position]
@@ -46,16 +55,16 @@ def place(frame: pd.DataFrame, position: int) -> str:
         file, _, line = label.rpartition(":")
         if file and line.isdecimal():
             return f"{file}, {'row' if file.lower().endswith(_WORKBOOKS) else 'line'} {line}"
-    if recall(frame, "recipe") and isinstance(label, int | np.integer) and label >= 0:
-        # The file may have changed or gone since, and its notices have been given.
-        with suppress(KnnframeError, OSError, EOFError), warnings.catch_warnings(action="ignore"):
-            if found := _in_file(frame, position, int(label)):
+    if recall(frame, "file") in _OPENED and isinstance(label, int | np.integer) and label >= 0:
+        # The file may have changed or gone since.
+        with suppress(KnnframeError, OSError, EOFError):
+            if found := _in_file(frame.iloc[[position]], int(label), recall(frame, "file")):
                 return found
     return f"row {label}"
 
 
 def remember(frame: pd.DataFrame, **facts: Any) -> pd.DataFrame:
-    """Attach facts to a frame. They are scalars, since pandas copies them at every step."""
+    """Attach facts to a frame. They are small, since pandas copies them at every step."""
     frame.attrs[_KEY] = facts
     return frame
 
@@ -66,58 +75,45 @@ def recall(frame: pd.DataFrame, fact: str) -> Any:
     return facts.get(fact) if isinstance(facts, dict) else None
 
 
-def recipe(grid: Grid, options: Options, names: dict[int, Hashable]) -> str:
-    """Write down how to find a grid's rows again."""
-    settings = {name: getattr(options, name) for name in ("sep", "decimal", "encoding", "sheet")}
-    return json.dumps(
-        {
-            "path": str(grid.source.path),
-            "options": settings,
-            "header": grid.layout.header is not None,
-            "has_na_values": options.na_values is not None,
-            "start": grid.layout.start,
-            "keeps_blanks": grid.layout.keeps_blanks,
-            "positions": {str(name): at for at, name in names.items()},
-        }
+def stamped(frame: pd.DataFrame, reader: Reader) -> pd.DataFrame:
+    """Record where a grid's frame came from."""
+    grid, options = reader.grid, reader.options
+    columns = {str(plan.name): (at, plan.na_values) for at, plan in reader.plans.items()}
+    reading = (grid.source, grid.choices(), grid.layout, columns)
+    key = blake2b(ascii(reading).encode(), digest_size=6).hexdigest()
+    _OPENED[key] = partial(open_grid, grid.source, options, reader.hints), columns
+    return remember(
+        frame,
+        name=grid.source.name,
+        header=grid.layout.header is not None or options.columns is not None,
+        choices=reader.describe(),
+        notices=reader.notices.copy(),
+        units=reader.units,
+        marks=[grid.separator, reader.decimal],
+        file=key,
     )
 
 
-def _in_file(frame: pd.DataFrame, position: int, row: int) -> str | None:
-    notes = json.loads(recall(frame, "recipe"))
-    source = Source(recall(frame, "name"), Path(notes["path"]))
-    if not source.path.is_file():
-        return None
-    grid = _reopened(source, notes)
-    record = grid.row(row) if grid else None
-    if grid and record and _is_same_row(frame.iloc[[position]], record, notes):
-        return f"{grid.place} {record.line}"
-    return None
-
-
-def _reopened(source: Source, notes: dict[str, Any]) -> Grid | None:
-    for header in (None, notes["header"]):
-        with suppress(KnnframeError):
-            hints = Hints(header, keeps_blanks=notes["keeps_blanks"])
-            grid = open_grid(source, Options(**notes["options"]), hints)
-            if grid.layout.start == notes["start"]:
-                return grid
-    return None
-
-
-def _is_same_row(row: pd.DataFrame, record: Record, notes: dict[str, Any]) -> bool:
+def _in_file(row: pd.DataFrame, number: int, key: str) -> str | None:
     """Compare values, since sorting and `reset_index` leave an index that only looks right."""
-    positions = notes["positions"]
-    values = zip(map(str, row.columns), row.astype(object).iloc[0], strict=True)
-    pairs = [(value, record.cells[positions[name]]) for name, value in values if name in positions]
-    return bool(pairs) and all(
-        _is_same(value, tidy(cell), notes["has_na_values"]) for value, cell in pairs
-    )
+    reopen, columns = _OPENED[key]
+    grid = reopen()
+    values = dict(zip(map(str, row.columns), row.astype(object).iloc[0], strict=True))
+    shared = [(value, *columns[name]) for name, value in values.items() if name in columns]
+    for rows in grid.read(NumberTypes(), _ROWS_AT_A_TIME):
+        if number < len(rows):
+            cells = [tidy(column[number].as_py()) for column in rows.table.columns]
+            same = [at < len(cells) and _is_same(value, cells[at], na) for value, at, na in shared]
+            return f"{grid.place} {rows.lines[number]}" if same and all(same) else None
+        number -= len(rows)
+    return None
 
 
-def _is_same(value: Any, cell: str, has_na_values: bool) -> bool:
-    number = spelled(cell)
+def _is_same(value: Any, cell: str, na_values: list[str] | None) -> bool:
     if pd.isna(value) is True:
-        return has_na_values or cell.lower() in MISSING
-    if number and isinstance(value, int | float | np.number):
-        return float(value) in number.values.values()
-    return str(value).lower() == cell.lower() or str(value).startswith(cell + LACKS_UNIT)
+        return bool(na_values) or cell.lower() in MISSING
+    if isinstance(value, pd.Timedelta):
+        return True
+    if (number := spelled(cell)) and (own := spelled(str(value))):
+        return own.value(".") in number.values.values()
+    return str(value).lower() == cell.lower()

@@ -1,27 +1,35 @@
-"""A file of queries, in batches, with the columns of the training frame."""
+"""A file of queries, in batches, read as the training frame was. Nothing is guessed again."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.types import infer_dtype, is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 from knnframe.errors import KnnframeError, counted, listed
 from knnframe.loaders.columnar import Columnar
-from knnframe.loaders.columns import Role
-from knnframe.loaders.frames import chosen, no_rows
+from knnframe.loaders.columns import ColumnPlan, Role
+from knnframe.loaders.frames import chosen, no_rows, selected
+from knnframe.loaders.grid import Grid
 from knnframe.loaders.header import Hints
+from knnframe.loaders.markers import ALWAYS_MISSING, QUOTED_NA
 from knnframe.loaders.options import Options
-from knnframe.loaders.provenance import has_header, recall, remember
-from knnframe.loaders.reader import Reader, open_grid
-from knnframe.loaders.source import PathLike, Source, expanded, reading
+from knnframe.loaders.provenance import has_header, recall, stamped, units_of
+from knnframe.loaders.reader import Reader
+from knnframe.loaders.source import PathLike, Source, reading
 from knnframe.loaders.spelling import folded
-from knnframe.loaders.tables import find_table, is_columnar, selected, stamped
+from knnframe.loaders.tables import find_table, is_columnar
+from knnframe.loaders.text import matches
 
 BATCH_ROWS = 250_000
 BATCH_CELLS = 4_000_000
+
+type _Batches = Iterator[tuple[pd.DataFrame, pa.Table]]
 
 
 def load_queries(
@@ -34,33 +42,32 @@ def load_queries(
 ) -> Iterator[pd.DataFrame]:
     """Read queries in batches of bounded size, on one index that runs through them all.
 
-    `like` is the training frame. Its names find the header, or stand in for a missing one, and its
-    types say which columns are numbers; any other column is kept as typed. `options` are `load`'s.
+    `like` is the training frame, or only those of its columns that a model keeps. Its names find
+    the header, or stand in for a missing one, and its cells say how each column is read; any other
+    column is text. `options` are `load`'s.
     """
-    settings, source = Options(label=label, **options), find_table(path)
-    training = _Training(like, label, list(features))
-    with reading(source.name):
-        read = _columnar_batches if is_columnar(source) else _grid_batches
-        batches = read(source, settings, training)
-        if (first := next(batches, None)) is None or not len(first):
-            raise no_rows(source.name)
-        yield first
-        del first
-        yield from batches
+    training = _TrainingColumns(like, label, list(features))
+    return (batch for batch, _ in _batches(path, Options(label, **options), training, False))
 
 
-def count_rows(path: PathLike) -> int | None:
-    """Count a table's rows if its metadata gives them, as Parquet's does."""
-    file = expanded(path)
-    if str(path) == "-" or not (file.is_file() or file.is_dir()):
-        return None
-    source = find_table(path)
-    with reading(source.name):
-        return Columnar(source, Options()).count_rows() if is_columnar(source) else None
+def stream_queries(
+    path: PathLike,
+    *,
+    like: pd.DataFrame,
+    label: Hashable | None,
+    features: Sequence[Hashable],
+    **options: Any,
+) -> _Batches:
+    """Give each batch of `load_queries` with its rows as the file has them, under its own names.
+
+    Those are text exactly as typed, or the stored columns of Parquet and Feather.
+    """
+    training = _TrainingColumns(like, label, list(features))
+    return _batches(path, Options(label, **options), training, True)
 
 
 @dataclass(frozen=True)
-class _Training:
+class _TrainingColumns:
     """What the training frame says about a file of queries."""
 
     frame: pd.DataFrame
@@ -92,36 +99,112 @@ class _Training:
             f"model uses {len(self.features):,} ({listed(self.features)}). Add a header."
         )
 
-    def role(self, name: Hashable) -> Role:
+    def plan(self, name: Hashable, at: int, grid: Grid, options: Options) -> ColumnPlan:
         """How to read a column, whatever cells one batch happens to hold."""
+        na_values, role = options.missing_in(name), self._role(name, options)
+        if role == "text" and grid.declared.get(at) == "duration":
+            role = "duration"
+        held = self.texts.get(name, pa.array([], pa.large_string()))
+        markers = set(held.filter(matches(held, r"NA|\?")).to_pylist())
+        # Where all text is in quotes, as R writes it, a bare NA cannot be the category "NA".
+        na_is_missing = na_values is None and ("NA" not in markers or grid.quotes_text)
+        if na_values is None and "?" in markers:
+            na_values = [marker for marker in ALWAYS_MISSING if marker not in markers]
+        is_used = name == self.label or name in self.features
+        unit = units_of(self.frame).get(str(name), "")
+        return ColumnPlan(name, role, na_values, na_is_missing and is_used, unit=unit)
+
+    def with_codes(self, batch: pd.DataFrame) -> pd.DataFrame:
+        """Give back the zeros that a spreadsheet takes from a code: 2134 is the training 02134."""
+        for name, codes in self._codes.items():
+            if codes and name in batch.columns:
+                cells = pa.array(batch[name]).cast(pa.large_string())
+                found = pc.index_in(cells, pa.array(list(codes), cells.type))
+                known = pa.array(list(codes.values()), cells.type).take(found)
+                batch[name] = pc.coalesce(known, cells).to_pandas().array
+        return batch
+
+    @cached_property
+    def texts(self) -> dict[Hashable, pa.Array]:
+        """The distinct cells of the features and the label that are text."""
+        used = [name for name in [*self.features, self.label] if name in self.frame.columns]
+        return {
+            name: pc.unique(pa.array(values, pa.large_string(), from_pandas=True))
+            for name in used
+            if infer_dtype(values := self._values(name)) == "string"
+        }
+
+    @cached_property
+    def _codes(self) -> dict[Hashable, dict[str, str]]:
+        """By column, each code with spare zeros under its number, if it alone has that number."""
+        codes = {}
+        for name, held in self.texts.items():
+            cells = held.filter(matches(held, r"[0-9]{1,15}(?:\.[0-9]{1,9})?")).to_pylist()
+            numbers = [f"{float(cell):.15g}" for cell in cells]
+            counts = Counter(numbers)
+            pairs = zip(numbers, cells, strict=True)
+            codes[name] = {n: cell for n, cell in pairs if n != cell and counts[n] == 1}
+        return codes
+
+    def _values(self, name: Hashable) -> pd.Series | pd.Index:
+        column = self.frame[name]
+        return column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+
+    def _role(self, name: Hashable, options: Options) -> Role:
         if name not in self.frame.columns:
             return "text"
-        column = self.frame[name]
-        is_category = isinstance(column.dtype, pd.CategoricalDtype)
-        values = column.cat.categories if is_category else column
-        if is_bool_dtype(values) or is_numeric_dtype(values):
-            # Whole numbers that are no feature may be ids, which are kept as typed too.
-            if name == self.label or (name not in self.features and is_integer_dtype(values)):
-                return "label"
-            return "feature" if is_bool_dtype(values) or not column.count() else "number"
-        return "text" if name == self.label or infer_dtype(values) == "string" else "feature"
+        values = self._values(name)
+        if not is_numeric_dtype(values):
+            return "feature" if infer_dtype(values) == "boolean" and name != self.label else "text"
+        # Whole numbers that are no feature may be ids.
+        is_id = name not in self.features and (
+            options.keeps_as_typed(name) or is_integer_dtype(values)
+        )
+        if name == self.label or is_id:
+            return "as typed"
+        return "feature" if is_bool_dtype(values) or not self.frame[name].count() else "number"
 
 
-def _grid_batches(source: Source, options: Options, training: _Training) -> Iterator[pd.DataFrame]:
+def _batches(
+    path: PathLike, options: Options, training: _TrainingColumns, keeps_text: bool
+) -> _Batches:
+    source, is_empty = find_table(path), True
+    with reading(source.name):
+        if is_columnar(source):
+            batches = _columnar_batches(source, options, training)
+        else:
+            batches = _grid_batches(source, options, training, keeps_text)
+        for batch, cells in batches:
+            is_empty = False
+            yield training.with_codes(batch), cells
+    if is_empty:
+        raise no_rows(source.name)
+
+
+def _grid_batches(
+    source: Source, options: Options, training: _TrainingColumns, keeps_text: bool
+) -> _Batches:
     known = [*training.frame.columns, *(options.columns or ())]
-    hints = Hints(options.header, known, training.features, keeps_blanks=True)
-    reader = Reader(open_grid(source, options, hints), options)
-    names = _names(reader, options, training)
-    reader.plan(names, {at: training.role(name) for at, name in names.items()})
-    rows = min(BATCH_ROWS, BATCH_CELLS // reader.grid.layout.width)
-    start = 0
-    for batch in reader.batches(rows, bool(recall(training.frame, "na_is_missing"))):
+    reader = Reader(source, options, Hints(options.header, known, training.features, True))
+    grid, names = reader.grid, _names(reader, options, training)
+    separator, decimal = recall(training.frame, "marks") or (None, None)
+    decimal = decimal if grid.separator == separator else None
+    plans = {at: training.plan(name, at, grid, options) for at, name in names.items()}
+    reader.plan(plans, decimal or ("." if grid.separator == "," else None))
+    own, start = reader.own_names() if grid.layout.header else names, 0
+    for batch, table in reader.batches(
+        min(BATCH_ROWS, BATCH_CELLS // grid.layout.width), keeps_text
+    ):
         batch.index = pd.RangeIndex(start, start + len(batch))
         start += len(batch)
-        yield stamped(batch, reader)
+        if keeps_text:
+            cells = [table.column(at) for at in own]
+            typed = [pc.if_else(pc.equal(column, QUOTED_NA), "NA", column) for column in cells]
+            table = pa.table(typed, list(map(str, own.values())))
+        yield stamped(batch, reader), table
 
 
-def _names(reader: Reader, options: Options, training: _Training) -> dict[int, Hashable]:
+def _names(reader: Reader, options: Options, training: _TrainingColumns) -> dict[int, Hashable]:
     layout, source, own = reader.grid.layout, reader.grid.source.name, reader.own_names()
     if layout.header is not None:
         names = training.by_name(own)
@@ -137,11 +220,9 @@ def _names(reader: Reader, options: Options, training: _Training) -> dict[int, H
     return training.by_position(list(own), layout.width - layout.used, source)
 
 
-def _columnar_batches(
-    source: Source, options: Options, training: _Training
-) -> Iterator[pd.DataFrame]:
-    texts = [name for name in training.frame.columns if training.role(name) == "text"]
-    table = Columnar(source, options, texts)
-    for batch in table.batches(BATCH_CELLS, BATCH_ROWS):
-        names = training.by_name(dict(enumerate(batch.columns)))
-        yield remember(selected(batch, names), name=source.name, choices=table.describe())
+def _columnar_batches(source: Source, options: Options, training: _TrainingColumns) -> _Batches:
+    table, start = Columnar(source, options), 0
+    for rows in table.batches(BATCH_CELLS, BATCH_ROWS):
+        batch = table.frame(rows, start)
+        start += len(batch)
+        yield selected(batch, training.by_name(dict(enumerate(batch.columns)))), rows

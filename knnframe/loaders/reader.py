@@ -2,47 +2,55 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from knnframe.errors import KnnframeError, counted, notify
-from knnframe.loaders.columns import Role, Rule, Typed, read_column
-from knnframe.loaders.comments import check_comments
+from knnframe.errors import KnnframeError, counted, notify, option, quoted
+from knnframe.loaders.columns import ColumnPlan, looks_numeric, read_column, spread
 from knnframe.loaders.delimited import Delimited
-from knnframe.loaders.frames import as_frame, check_distinct, each
-from knnframe.loaders.grid import Grid, without_blank_end
-from knnframe.loaders.head import Head
+from knnframe.loaders.frames import as_frame, check_distinct, threads_for
+from knnframe.loaders.grid import Grid, GridRows
+from knnframe.loaders.head import Head, NumberTypes
 from knnframe.loaders.header import Hints
-from knnframe.loaders.numbers import TwoWayNumberError, looks_numeric, say_unit, two_way
+from knnframe.loaders.layout import Record
+from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.options import Options
-from knnframe.loaders.shortcut import Shortcut, find_shortcut
 from knnframe.loaders.source import Source
 from knnframe.loaders.spelling import TWO_WAY, tidy
-from knnframe.loaders.text import Column, tidied
+from knnframe.loaders.text import is_text, matches, tidied
+from knnframe.threads import thread_map
+lazy from knnframe.loaders.workbook import Sheet
 
-_MOST_BATCH_BYTES = 2**24
+_MOST_LINES_NAMED = 5
 _is_total = re.compile(r"(?i) *(?:(?:grand )?totals?|summe|sum|gesamt|合计|总计):? *").fullmatch
+#: Ranks, colours and spreadsheets' errors.
+_MARKED_VALUE = r"(?i:# ?\d+(?: .*)?|#[0-9a-f]{3,8}|#N/A|#[A-Z/0]+[!?])"
 
 
 def open_grid(source: Source, options: Options, hints: Hints) -> Grid:
-    """Open a text file or a workbook. Calamine is imported only for a workbook."""
-    if source.kind() == "workbook":
-        from knnframe.loaders.workbook import Sheet
-
-        return Sheet(source, options, hints)
-    return Delimited(source, options, hints)
+    """Open a text file or a workbook."""
+    return (Sheet if source.kind() == "workbook" else Delimited)(source, options, hints)
 
 
 class Reader:
-    """Reads a grid. Set `names` and call `plan` before asking for frames."""
+    """Reads a grid. Call `plan` before asking for frames."""
 
-    def __init__(self, grid: Grid, options: Options) -> None:
-        self.grid, self.options, self.head = grid, options, Head(grid.head)
-        self.rules: dict[int, Rule] = {}
-        self.decimal: str | None = None
-        self.na_is_missing = self.comments_are_checked = False
+    def __init__(self, source: Source, options: Options, hints: Hints) -> None:
+        self.options, self.hints = options, hints
+        self.grid = open_grid(source, options, hints)
+        self.head = Head(self.grid.head.table)
+        self.plans: dict[int, ColumnPlan] = {}
+        self.decimal = options.decimal or self.grid.decimal
+        self.skipped = list(self.grid.layout.titles)
+        self.units: dict[str, str] = {}
+        self.notices: list[str] = []
+        self.has_marked_row = self.grid.layout.marks_are_data or self.grid.separator is None
+        for notice in self.grid.notices:
+            self._say(notice)
 
     def own_names(self) -> dict[int, Hashable]:
         """The name at each position. Columns with neither name nor cells are left out."""
@@ -59,128 +67,160 @@ class Reader:
             if cells[at] or not self.head.is_empty(at)
         }
 
-    def plan(self, names: dict[int, Hashable], roles: dict[int, Role]) -> None:
-        """Settle how each of the named columns is read."""
+    def plan(self, plans: dict[int, ColumnPlan], usual_decimal: str | None = None) -> None:
+        """Say which columns to read, and settle the decimal mark."""
         header = self.grid.layout.header
-        check_distinct(list(names.values()), f"{self.grid.place} {header.line if header else 1}")
-        given, separator = self.options.decimal or self.grid.decimal, self.grid.separator
-        marks = {} if given else self.head.decimal_marks(roles)
-        shown = set(marks.values())
-        self.decimal = given or (shown.pop() if len(shown) == 1 else None)
-        last = max(names)
-        for at, name in names.items():
-            mark, missing = marks.get(at, self.decimal), self.options.missing_in(name)
-            self.rules[at] = Rule(name, roles[at], mark, missing, at == last, separator == ",")
-        if separator == ";" and not marks and not given:
-            self._check_points(roles)
+        names = [plan.name for plan in plans.values()]
+        check_distinct(names, f"{self.grid.place} {header.line if header else 1}")
+        self.plans = plans
+        if self.decimal is None:
+            numeric = [
+                at for at, plan in plans.items() if plan.role in ("any", "feature", "number")
+            ]
+            marks = self.head.decimal_marks(numeric)
+            self.decimal = usual_decimal if not marks else min(marks) if len(marks) == 1 else None
+            if self.grid.separator == ";" and not marks and not self.decimal:
+                self._check_points(numeric)
+        last = max(plans)
+        for at, plan in plans.items():
+            plans[at] = replace(plan, decimal=self.decimal, is_last=at == last)
 
-    def _check_points(self, roles: dict[int, Role]) -> None:
-        """Refuse `1.234` where nothing shows that the point is not for thousands."""
-        doubtful = self.head.where(TWO_WAY)
-        for at, role in roles.items():
-            cells = self.head.column(at)
-            if role not in ("label", "text") and doubtful[at].any() and looks_numeric(cells):
-                raise self._two_way(at, self.rules[at], cells[doubtful[at].argmax()].as_py())
+    def whole(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """Read every row, and give the line of each."""
+        types = self._number_types()
+        [rows] = self.grid.read(types)
+        self.skipped += rows.skipped
+        self._add_late_columns(rows.table)
+        if types.has_na or self.grid.quotes_text or self._has_na_among_numbers(rows.table):
+            for at, plan in self.plans.items():
+                self.plans[at] = replace(plan, na_is_missing=plan.na_values is None)
+        frame, rows = self._without_totals(rows, types, None)
+        self._say_skipped()
+        return frame, rows.lines
 
-    def whole(self) -> pd.DataFrame:
-        """Read every row."""
-        grid = self.grid
-        if isinstance(grid, Delimited) and not grid.is_short:
-            return self._without_totals(grid.whole(self._shortcut()), learn=True)
-        return self._without_totals(grid.head, learn=True)
-
-    def batches(self, rows: int, na_is_missing: bool) -> Iterator[pd.DataFrame]:
-        """Read about `rows` rows at a time, without the empty ones at the end of the file."""
-        grid = self.grid
-        self.na_is_missing = na_is_missing
-        if not isinstance(grid, Delimited) or grid.is_short:
-            yield self._without_totals(without_blank_end(grid.head), learn=True)
-            return
-        shortcut = self._shortcut()
-        row_bytes = (grid.head.nbytes - 7 * len(self.head.cells)) / max(grid.head.num_rows, 1)
-        sums = pd.Series(dtype=float)
-        blanks: list[pa.Table] = []
-        for table in grid.tables(int(min(max(rows * row_bytes, 1), _MOST_BATCH_BYTES)), shortcut):
-            filled = without_blank_end(table)
-            if len(filled) and len(frame := self._without_totals(filled, False, sums)):
+    def batches(self, n_rows: int, keeps_text: bool) -> Iterator[tuple[pd.DataFrame, pa.Table]]:
+        """Read about `n_rows` rows at a time, with their cells, but no empty rows at the end."""
+        types, sums = self._number_types(), pd.Series(dtype=float)
+        blanks: list[GridRows] = []
+        for rows in self.grid.read(NumberTypes() if keeps_text else types, n_rows):
+            self.skipped += rows.skipped
+            if n_filled := len(filled := rows.without_blank_end()):
+                frame, filled = self._without_totals(filled, types, sums if len(sums) else None)
+            if len(filled):
                 sums = sums.add(frame.sum(numeric_only=True), fill_value=0)
-                yield from (self._frame(held, learn=False) for held in blanks)
-                yield frame
+                yield from ((self._frame(held, types), held.table) for held in blanks)
+                yield frame, filled.table
                 blanks.clear()
-            if len(filled) < len(table):
-                blanks.append(table.slice(len(filled)))
+            if n_filled < len(rows):
+                blanks.append(rows[n_filled:])
+        self._say_skipped()
 
     def describe(self) -> str:
         """Say in one line what was chosen."""
-        kind, *others = self.grid.choices()
-        titles = self.grid.layout.titles
-        choices = [
-            kind,
-            "decimal commas" if self.decimal == "," else None,
-            *others,
-            "a header" if self.grid.layout.header else "no header",
-            f"{counted(titles, 'title row')} skipped" if titles else None,
-        ]
-        return ", ".join(choice for choice in choices if choice)
+        kind, encoding = self.grid.choices()
+        commas = "decimal commas" if self.decimal == "," else None
+        header = "a header" if self.grid.layout.header else "no header"
+        return ", ".join(filter(None, [kind, commas, encoding, header]))
 
-    def _shortcut(self) -> Shortcut:
-        shortcut = find_shortcut(self.head, self.rules, self.decimal or ".", self.na_is_missing)
-        self.na_is_missing = shortcut.na_is_missing
-        return shortcut
+    def _number_types(self) -> NumberTypes:
+        return self.head.number_types(self.plans, self.decimal or ".")
+
+    def _check_points(self, numeric: list[int]) -> None:
+        """Refuse `1.234` where nothing shows that the point is not for thousands."""
+        doubtful = self.head.where(TWO_WAY)
+        for at in numeric:
+            if doubtful[at].any() and looks_numeric(cells := self.head.column(at)):
+                raise self._two_way(self.grid.head, at, cells[doubtful[at].argmax()].as_py())
+
+    def _add_late_columns(self, table: pa.Table) -> None:
+        """Keep a nameless column whose first cells come after the head."""
+        name = "Unnamed: {0}" if self.grid.layout.header else "x{1}"
+        for at, cells in enumerate(table.columns if self.options.columns is None else ()):
+            if at not in self.plans and tidied(cells, [""]).null_count < len(cells):
+                self.plans[at] = ColumnPlan(name.format(at, at + 1), decimal=self.decimal)
+
+    def _has_na_among_numbers(self, table: pa.Table) -> bool:
+        for at, plan in self.plans.items():
+            cells = table.column(at)
+            is_feature = plan.role in ("any", "feature") and not names_a_label(plan.name)
+            is_numeric = (
+                is_feature and is_text(cells.type) and looks_numeric(cells) and spread(cells)
+            )
+            if is_numeric and pc.any(pc.equal(tidied(cells, ()), "NA")).as_py():
+                return True
+        return False
 
     def _without_totals(
-        self, table: pa.Table, learn: bool, earlier: pd.Series | None = None
-    ) -> pd.DataFrame:
+        self, rows: GridRows, types: NumberTypes, earlier: pd.Series | None
+    ) -> tuple[pd.DataFrame, GridRows]:
         """Read rows, but not a last one that calls itself the total and holds a column's sum."""
-        frame = self._frame(table, learn)
-        if not len(frame) or not any(_is_total(str(cells[-1])) for cells in table.columns[:3]):
-            return frame
+        frame = self._frame(rows, types)
+        starts = [str(cells[-1]) for cells in rows.table.columns[:3]] if len(rows) else []
+        if not (total := list(filter(_is_total, starts))) or (len(rows) < 3 and earlier is None):
+            return frame, rows
         numbers = frame.select_dtypes("number").astype(float)
-        above = numbers.iloc[:-1]
-        sums = above.sum() + (0 if earlier is None else earlier.reindex(above.columns))
-        adds_up = ((sums != 0) & np.isclose(sums, numbers.iloc[-1], rtol=1e-3)).any()
-        if not adds_up or (len(above) < 2 and earlier is None):
-            return frame
-        notify(f"The last row of {self.grid.source.name} is skipped: it holds the totals.")
-        return self._frame(without_blank_end(table.slice(0, len(table) - 1)), learn)
+        sums = numbers.iloc[:-1].sum() + (
+            0 if earlier is None else earlier.reindex(numbers.columns)
+        )
+        if not ((sums != 0) & np.isclose(sums, numbers.iloc[-1], rtol=1e-3)).any():
+            return frame, rows
+        self.skipped.append(Record(int(rows.lines[-1]), total))
+        rows = rows[:-1].without_blank_end()
+        return self._frame(rows, types), rows
 
-    def _frame(self, table: pa.Table, learn: bool) -> pd.DataFrame:
-        if not self.comments_are_checked:
-            self.comments_are_checked = check_comments(table.column(0), self.grid)
-        rules = self.rules | self._late_columns(table, learn)
-        read = each(lambda at: self._read(table, at, rules[at]), rules, len(table))
-        typed = dict(zip(rules, read, strict=True))
-        self.na_is_missing |= learn and any(column.has_na for column in read)
-        columns = each(lambda at: self._finish(at, typed[at], rules[at]), rules, len(table))
-        names = [rule.name for rule in rules.values()]
-        for name, column in zip(names, read, strict=True):
-            say_unit(column.unit, name, self.grid.source.name)
-        return as_frame(columns, names, [column.is_label for column in read])
+    def _frame(self, rows: GridRows, types: NumberTypes) -> pd.DataFrame:
+        self._say_if_marked(rows)
+        cells, plans = types.applied(rows.table).columns, self.plans
+        threads = threads_for(len(rows), self.options.threads)
+        read = thread_map(lambda at: read_column(cells[at], plans[at]), plans, threads)
+        for (at, plan), (_, _, numbers) in zip(plans.items(), read, strict=True):
+            # Between commas, a comma in a number is for thousands unless the file shows otherwise.
+            if numbers and numbers.ambiguous and self.grid.separator != ",":
+                raise self._two_way(rows, at, numbers.ambiguous)
+            if numbers and numbers.unit and plan.unit is None:
+                self._say_unit(plan.name, numbers.unit)
+        names = [plan.name for plan in plans.values()]
+        as_typed = [column.is_as_typed for column in read]
+        return as_frame([column.values for column in read], names, as_typed, self.options.threads)
 
-    def _late_columns(self, table: pa.Table, keep: bool) -> dict[int, Rule]:
-        """Keep a nameless column whose first cells come after the head."""
-        if self.options.columns is not None or not keep:
-            return {}
-        name = "Unnamed: {0}" if self.grid.layout.header else "x{1}"
-        return {
-            at: Rule(name.format(at, at + 1), mark=self.decimal)
-            for at, cells in enumerate(table.columns)
-            if at not in self.rules and tidied(cells, [""]).null_count < len(cells)
-        }
+    def _two_way(self, rows: GridRows, at: int, cell: str) -> KnnframeError:
+        line = rows.lines[pc.index(tidied(rows.table.column(at), ()), cell).as_py()]
+        return KnnframeError(
+            f"{self.grid.place} {line}, column {quoted(self.plans[at].name)}: the mark in "
+            f"{quoted(cell)} may be for decimals or for thousands, and the file does not show "
+            f"which. Name the decimal mark with {option('decimal', ',')} or "
+            f"{option('decimal', '.')}."
+        )
 
-    def _read(self, table: pa.Table, at: int, rule: Rule) -> Typed:
-        try:
-            return read_column(table.column(at), rule)
-        except TwoWayNumberError as error:
-            raise self._two_way(at, rule, str(error)) from None
+    def _say(self, notice: str) -> None:
+        if notice not in self.notices:
+            self.notices.append(notice)
+            notify(notice)
 
-    def _finish(self, at: int, typed: Typed, rule: Rule) -> Column | np.ndarray:
-        column = typed.finished(rule, self.na_is_missing)
-        declared = at in self.grid.nominal and not (typed.is_label or rule.is_last)
-        if declared and not isinstance(column, np.ndarray) and pa.types.is_integer(column.type):
-            return column.dictionary_encode()
-        return column
+    def _say_unit(self, name: Hashable, unit: str) -> None:
+        self.units[str(name)] = unit
+        how = "fractions: 12% is 0.12" if unit == "%" else f"numbers, without its {quoted(unit)}"
+        self._say(f"{self.grid.source.name}: column {quoted(name)} is read as {how}.")
 
-    def _two_way(self, at: int, rule: Rule, cell: str) -> KnnframeError:
-        line = next(row.line for row in self.grid.rows() if tidy(row.cells[at]) == cell)
-        return two_way(f"{self.grid.place} {line}", rule.name, cell)
+    def _say_if_marked(self, rows: GridRows) -> None:
+        """Tell of the first row such as `#u,red,3`. It stays, as writers leave `#python` bare."""
+        first = rows.table.column(0)
+        if self.has_marked_row or not is_text(first.type):
+            return
+        marked = np.flatnonzero(matches(first, "(?:[#%]|//).+"))
+        for at in marked[~np.asarray(matches(first.take(marked), _MARKED_VALUE))][:1]:
+            self.has_marked_row = True
+            self._say(
+                f"{self.grid.place} {rows.lines[at]} starts with {quoted(first[at])}, and is read "
+                "as data. Delete the row if it is commented out."
+            )
+
+    def _say_skipped(self) -> None:
+        if count := len(self.skipped):
+            unit, some = self.grid.unit, self.skipped[:_MOST_LINES_NAMED]
+            lines = [f"{unit} {row.line} ({quoted(tidy(row.filled[0]), 30)})" for row in some]
+            more = f" and {count - len(some):,} more" if count > len(some) else ""
+            skipped = (
+                f"skipped {counted(count, unit)} that {'is' if count == 1 else 'are'} not data"
+            )
+            self._say(f"{self.grid.source.name}: {skipped}: {', '.join(lines)}{more}.")

@@ -7,6 +7,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -19,10 +20,15 @@ from zipfile import BadZipFile, ZipFile
 from knnframe.errors import KnnframeError, option
 from knnframe.loaders.limits import too_large
 
-PathLike = str | os.PathLike[str]
-Kind = Literal["text", "workbook", "parquet", "feather"]
+type PathLike = str | os.PathLike[str]
+type Kind = Literal["text", "workbook", "parquet", "feather"]
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh[1-9]1AY": "bz2", b"\xfd7zXZ": "lzma"}
+_COMPRESSIONS = {
+    b"\x1f\x8b": "compression.gzip",
+    b"BZh[1-9]1AY": "compression.bz2",
+    b"\xfd7zXZ": "compression.lzma",
+    b"\\(\xb5/\xfd": "compression.zstd",
+}
 _SIGNATURES: dict[bytes, Kind] = {
     b"PAR1\x15": "parquet",
     b"ARROW1": "feather",
@@ -92,7 +98,7 @@ def find(path: PathLike) -> Source:
         if file.is_file() or file.is_dir():
             return Source(name_of(file), file.absolute())
         with file.open("rb") as pipe:
-            return Source(str(path), _copy(pipe))
+            return Source(name_of(file), _copy(pipe))
 
 
 def name_of(path: Path) -> str:
@@ -127,7 +133,7 @@ def reading(name: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise too_large(name) from None
-    except (OSError, EOFError, zlib.error, LZMAError, BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, LZMAError, ZstdError, BadZipFile) as error:
         if getattr(error, "strerror", None):
             raise KnnframeError(f"{name} cannot be read: {error.strerror}.") from error  # type: ignore[union-attr]
         raise damaged(name, error) from error

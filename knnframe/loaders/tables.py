@@ -1,21 +1,21 @@
 """One table from one file."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Never
 
+import numpy as np
 import pandas as pd
 
 from knnframe.errors import KnnframeError, no_such_column, speaks_in_flags
 from knnframe.loaders.columnar import Columnar
-from knnframe.loaders.columns import Role
-from knnframe.loaders.folders import is_table
+from knnframe.loaders.columns import ColumnPlan, Role
+from knnframe.loaders.folders import is_delta_table, is_table
 from knnframe.loaders.frames import chosen, find_name, no_rows
-from knnframe.loaders.grid import Grid
 from knnframe.loaders.header import Hints
-from knnframe.loaders.options import Options
-from knnframe.loaders.provenance import recipe, remember
-from knnframe.loaders.reader import Reader, open_grid
-from knnframe.loaders.source import PathLike, Source, find, reading
+from knnframe.loaders.options import Options, refuse_unknown
+from knnframe.loaders.provenance import stamped
+from knnframe.loaders.reader import Reader
+from knnframe.loaders.source import PathLike, Source, expanded, find, reading
 
 
 def load(
@@ -29,34 +29,83 @@ def load(
     encoding: str | None = None,
     na_values: Any = None,
     sheet: str | int | None = None,
+    text: Iterable[Hashable] | None = None,
+    threads: int | None = None,
+    **unknown: Never,
 ) -> pd.DataFrame:
     """Read a CSV, Excel, ARFF, Parquet or Feather file, or a folder of Parquet parts.
 
-    Whatever is not given is found from the file's content. `path` may be "-" for standard input.
+    Whatever is not given is found from the file's content.
 
-    - `label`: the column to keep as typed, so that `01`, `1.10` and `None` stay what they are.
-    - `columns`: names for the columns; or, if the header has them all, the columns to keep.
-    - `header`: whether the table starts with names. Without them the columns are x1, x2, ...
-    - `sep`, `decimal`, `encoding`: the separator, the decimal mark and the text's encoding.
-    - `na_values`: the cells that are missing.
-    - `sheet`: a workbook's sheet, by name or by position from 0.
+    Parameters
+    ----------
+    path : str or path
+        The file or folder; "-" is standard input.
+    label : str, optional
+        The column of classes. It is kept as typed, so `01`, `1.10` and `None` stay what they are.
+    columns : list of str, optional
+        Names for the columns; or, if the header has them all, the columns to keep.
+    header : bool, optional
+        Whether the table starts with names. Without them the columns are x1, x2, ...
+    sep : str, optional
+        The separator: one character, "tab" or "spaces".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The text's encoding.
+    na_values : str, list or mapping, optional
+        More cells that are missing, in all columns or by column.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 0.
+    text : list of str, optional
+        More columns to keep as typed, such as ids and codes.
+    threads : int, optional
+        The most threads to use. By default, one for each core.
 
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
     >>> load("data/two_class_test.csv").shape
     (6, 3)
     """
-    options = Options(label, columns, header, sep, decimal, encoding, na_values, sheet)
+    refuse_unknown(unknown, "load")
+    options = Options(
+        label, columns, header, sep, decimal, encoding, na_values, sheet, text, threads
+    )
     return read_table(find_table(path), options, "any")[0]
+
+
+def open_parquet(path: PathLike, options: Options) -> Columnar | None:
+    """The table at `path`, unread, if it is Parquet. A pipe is left untouched."""
+    file = expanded(path)
+    if str(path) == "-" or not (file.is_file() or file.is_dir()) or not is_table(file):
+        return None
+    with reading((source := find_table(path)).name):
+        return Columnar(source, options) if source.kind() == "parquet" else None
+
+
+def count_rows(path: PathLike) -> int | None:
+    """Count a table's rows if its metadata gives them, as Parquet's does."""
+    table = open_parquet(path, Options())
+    return sum(part.n_rows for part in table.parts(cells=1)) if table else None
 
 
 def find_table(path: PathLike) -> Source:
     """Resolve a path that must be one table."""
     source = find(path)
-    with reading(source.name):
-        if not is_table(source.path):
-            other = "" if speaks_in_flags.get() else ", or read a class from each with load_classes"
-            raise KnnframeError(
-                f"{path} is a folder, and not one of Parquet parts. Name a file in it{other}."
-            )
+    if is_delta_table(source.path):
+        raise KnnframeError(
+            f"{path} is a Delta table, whose folder also holds rows that were deleted. Read it "
+            "with deltalake.DeltaTable(...).to_pandas(), and pass that frame or save it as Parquet."
+        )
+    if not is_table(source.path):
+        other = "" if speaks_in_flags.get() else ", or read a class from each with load_classes"
+        raise KnnframeError(
+            f"{path} is a folder, and not one of Parquet parts. Name a file in it{other}."
+        )
     return source
 
 
@@ -65,57 +114,35 @@ def is_columnar(source: Source) -> bool:
     return source.kind() in ("parquet", "feather")
 
 
-def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, Grid | None]:
-    """Read a whole table, and give its grid if it has one. `role` is that of all but the label."""
+def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, np.ndarray]:
+    """Read a whole table, and give each row's line. `role` is that of an unknown column."""
     with reading(source.name):
         if is_columnar(source):
-            frame, grid = _read_columnar(source, options), None
+            frame = Columnar(source, options).whole()
+            _find_label(options.label, dict(enumerate(frame.columns)), source.name)
+            lines = np.arange(1, len(frame) + 1)
         else:
-            known = [*(options.columns or ()), *([] if options.label is None else [options.label])]
-            grid = open_grid(source, options, Hints(options.header, known))
-            frame = _read_grid(grid, options, role)
+            frame, lines = _read_grid(source, options, role)
     if not len(frame):
         raise no_rows(source.name)
-    return frame, grid
+    return frame, lines
 
 
-def stamped(frame: pd.DataFrame, reader: Reader) -> pd.DataFrame:
-    """Record where a grid's frame came from."""
-    grid, options = reader.grid, reader.options
-    return remember(
-        frame,
-        name=grid.source.name,
-        header=grid.layout.header is not None or options.columns is not None,
-        choices=reader.describe(),
-        na_is_missing=reader.na_is_missing,
-        recipe=recipe(grid, options, {at: rule.name for at, rule in reader.rules.items()}),
-    )
+def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, np.ndarray]:
+    known = [*(options.columns or ()), *([] if options.label is None else [options.label])]
+    reader = Reader(source, options, Hints(options.header, known))
+    has_header = reader.grid.layout.header is not None
+    names = chosen(reader.own_names(), options.columns, has_header, source.name)
+    label = _find_label(options.label, names, source.name)
 
+    def role_of(at: int) -> Role:
+        if at == label or options.keeps_as_typed(names[at]):
+            return "as typed"
+        return reader.grid.declared.get(at, role if label is None else "feature")
 
-def selected(frame: pd.DataFrame, names: dict[int, Hashable]) -> pd.DataFrame:
-    """Keep the columns at some positions, under new names."""
-    if list(names) != list(range(frame.shape[1])):
-        frame = frame.iloc[:, list(names)].copy()
-    frame.columns = pd.Index(list(names.values()))
-    return frame
-
-
-def _read_grid(grid: Grid, options: Options, role: Role) -> pd.DataFrame:
-    reader = Reader(grid, options)
-    has_header = grid.layout.header is not None
-    names = chosen(reader.own_names(), options.columns, has_header, grid.source.name)
-    label = _find_label(options.label, names, grid.source.name)
-    others: Role = role if label is None else "feature"
-    reader.plan(names, {at: "label" if at == label else others for at in names})
-    return stamped(reader.whole(), reader)
-
-
-def _read_columnar(source: Source, options: Options) -> pd.DataFrame:
-    table = Columnar(source, options)
-    frame = table.whole()
-    names = chosen(dict(enumerate(frame.columns)), options.columns, True, source.name)
-    _find_label(options.label, names, source.name)
-    return remember(selected(frame, names), name=source.name, choices=table.describe())
+    reader.plan({at: ColumnPlan(n, role_of(at), options.missing_in(n)) for at, n in names.items()})
+    frame, lines = reader.whole()
+    return stamped(frame, reader), lines
 
 
 def _find_label(label: Hashable | None, names: dict[int, Hashable], source: str) -> int | None:

@@ -1,6 +1,7 @@
 """Columns of text: outer spaces, accents and missing values."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +15,11 @@ _COMBINING = r"[\p{M}\x{1161}-\x{11C2}]"
 
 
 def is_text(kind: pa.DataType) -> bool:
-    """Whether a type is text, or a dictionary of it."""
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    """Whether a type is text."""
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
-def text_chunks(column: pa.ChunkedArray) -> list[pa.Array]:
-    """A column's pieces, or their dictionaries; none if it is not text."""
-    chunks = column.chunks if is_text(column.type) else []
-    return [chunk.dictionary for chunk in chunks] if pa.types.is_dictionary(column.type) else chunks
-
-
-def bytes_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+def _bytes_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """View the cells' bytes, and the offsets at which each starts and the last ends."""
     _, offsets, data = cells.buffers()
     if not len(cells) or data is None:
@@ -40,7 +34,7 @@ def tidied(cells: Column, missing: Collection[str]) -> Column:
     """Drop outer spaces, join accents to their letters, and make the `missing` cells null."""
     if isinstance(cells, pa.ChunkedArray):
         return pa.chunked_array([tidied(chunk, missing) for chunk in cells.chunks], cells.type)
-    offsets, codes = bytes_of(cells)
+    offsets, codes = _bytes_of(cells)
     if len(codes) and codes.max() > 127 and _may_be_untidy(codes):
         cells = _tidied_unicode(cells)
     elif len(codes) and codes.min() <= ord(" ") and _is_padded(offsets, codes):
@@ -50,18 +44,18 @@ def tidied(cells: Column, missing: Collection[str]) -> Column:
 
 def _without(cells: pa.Array, missing: Collection[str]) -> pa.Array:
     """Make the `missing` cells null. Going by their lengths is faster than Arrow's `is_in`."""
-    offsets, codes = bytes_of(cells)
+    offsets, codes = _bytes_of(cells)
     lengths, is_missing = np.diff(offsets), np.zeros(len(cells), bool)
     for marker in map(str.encode, missing):
         found = np.flatnonzero(lengths == len(marker))
         for at, code in enumerate(marker):
             found = found[codes[offsets[found] + at] == code]
         is_missing[found] = True
-    return nulled(cells, is_missing) if is_missing.any() else cells
+    return _nulled(cells, is_missing) if is_missing.any() else cells
 
 
-def nulled(cells: pa.Array, where: np.ndarray) -> pa.Array:
-    """Make some cells null. Arrow's `if_else` would copy the text, and in 18.0 garbles a slice."""
+def _nulled(cells: pa.Array, where: np.ndarray) -> pa.Array:
+    """Make some cells null. Arrow's `if_else` would copy the text."""
     valid = np.zeros(cells.offset + len(cells), bool)
     valid[cells.offset :] = ~where
     if cells.null_count:
@@ -78,6 +72,14 @@ def matches(cells: Column, pattern: str) -> Column:
 def all_match(cells: Column, pattern: str) -> bool:
     """Whether every cell that is not null matches a pattern."""
     return pc.all(matches(cells, pattern), min_count=0).as_py()
+
+
+def whole_numbers(cells: Column) -> Column | None:
+    """Cast cells to int64, if each then prints as it was typed."""
+    with suppress(pa.ArrowInvalid):
+        if (values := cells.cast(pa.int64())).cast(cells.type).equals(cells):
+            return values
+    return None
 
 
 def _is_padded(offsets: np.ndarray, codes: np.ndarray) -> bool:

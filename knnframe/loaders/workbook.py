@@ -1,6 +1,6 @@
 """A sheet of an Excel or OpenDocument workbook as a table of cells."""
 
-from collections.abc import Iterator
+from datetime import timedelta
 from statistics import mode
 from typing import Any
 
@@ -13,15 +13,15 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from knnframe.errors import KnnframeError, listed, notify, option, quoted
+from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.loaders.frames import find_name
-from knnframe.loaders.grid import Grid, as_table
+from knnframe.loaders.grid import Grid
 from knnframe.loaders.header import Hints
 from knnframe.loaders.layout import Record
 from knnframe.loaders.options import Options
 from knnframe.loaders.source import Source, empty
 from knnframe.loaders.spelling import decimal_mark, is_number, tidy
-from knnframe.loaders.survey import find_layout
+from knnframe.loaders.titles import find_layout
 
 _EVIDENCE_ROWS = 100
 
@@ -32,48 +32,54 @@ class Sheet(Grid):
     unit = "row"
 
     def __init__(self, source: Source, options: Options, hints: Hints) -> None:
-        self.source = source
-        self.name, values = _read_sheet(source, options.sheet)
-        mark = options.decimal or _mark_in_text(values[:_EVIDENCE_ROWS])
-        texts = ([_as_text(value, mark or ".") for value in row] for row in values)
-        self.records = _without_margin([Record(*row) for row in enumerate(texts, 1)], source.name)
-        self.decimal = mark
-        self.layout = find_layout(self.records, hints, source.name, self.separator)
-        self.head = as_table(self.rows(), self.layout.width)
+        super().__init__(source)
+        self.name, values = self._read_sheet(options.sheet)
+        self.decimal = options.decimal or _mark_in_text(values[:_EVIDENCE_ROWS])
+        texts = ([_as_text(value, self.decimal or ".") for value in row] for row in values)
+        records = self._without_margin([Record(*row) for row in enumerate(texts, 1)])
+        self.layout = find_layout(records, hints, source.name, self.separator)
+        self.head = self.gathered(records)
+        rows = [values[line - 1] for line in self.head.lines[:_EVIDENCE_ROWS]]
+        for at, column in enumerate(zip(*rows, strict=True)):
+            if {type(value) for value in column} - {str, CellError} == {timedelta}:
+                self.declared[at] = "duration"
 
-    def rows(self) -> Iterator[Record]:
-        return self.layout.rows(self.records, self.place)
+    def choices(self) -> tuple[str, str | None]:
+        return f"sheet {quoted(self.name)}", None
 
-    def choices(self) -> list[str | None]:
-        return [f"sheet {quoted(self.name)}"]
+    def _without_margin(self, records: list[Record]) -> list[Record]:
+        """Drop side notes: cells beyond an empty column, in few rows and not in the first."""
+        extents = [extent for record in records if (extent := record.extent)]
+        end = mode(extents or [0])
+        noted = [record for record in records if record.extent > end]
+        if not noted or 2 * len(noted) > len(extents) or any(row.cells[end] for row in noted):
+            return records
+        first = max(records[:_EVIDENCE_ROWS], key=lambda row: sum(map(bool, row.cells[:end])))
+        if first.extent > end:
+            return records
+        self.notices.append(
+            f"{self.source.name}: the cells to the right of the table, from row {noted[0].line}, "
+            f"are skipped in {counted(len(noted), 'row')}."
+        )
+        return [Record(line, cells[:end]) for line, cells, _ in records]
 
-
-def _without_margin(records: list[Record], source: str) -> list[Record]:
-    """Drop side notes: cells beyond an empty column, in few rows and not in the table's first."""
-    extents = [extent for record in records if (extent := record.extent)]
-    end = mode(extents or [0])
-    noted = [record for record in records if record.extent > end]
-    if not noted or 2 * len(noted) > len(extents) or any(row.cells[end] for row in noted):
-        return records
-    first = max(records[:_EVIDENCE_ROWS], key=lambda row: sum(map(bool, row.cells[:end])))
-    if first.extent > end:
-        return records
-    notify(f"{source}: the cells to the right of the table, from row {noted[0].line}, are skipped.")
-    return [Record(line, cells[:end]) for line, cells, _ in records]
-
-
-def _read_sheet(source: Source, wanted: str | int | None) -> tuple[str, list[list[Any]]]:
-    try:
-        # Given an open file, calamine tells the format by content and not by extension.
-        with source.open() as file:
-            book = CalamineWorkbook.from_filelike(file)
-        name = _pick(book, source.name) if wanted is None else _named(book, wanted, source.name)
-        return name, _values(book, name)
-    except CalamineError as error:
-        raise KnnframeError(
-            f"{source.name} cannot be read as a workbook ({error}). Unpack a zip archive, "
-            "remove a password, or copy the table alone into a new workbook."
-        ) from error
+    def _read_sheet(self, wanted: str | int | None) -> tuple[str, list[list[Any]]]:
+        source = self.source.name
+        try:
+            # Given an open file, calamine tells the format by content and not by extension.
+            with self.source.open() as file:
+                book = CalamineWorkbook.from_filelike(file)
+            name = (
+                _pick(book, source, self.notices)
+                if wanted is None
+                else _named(book, wanted, source)
+            )
+            return name, _values(book, name)
+        except CalamineError as error:
+            raise KnnframeError(
+                f"{source} cannot be read as a workbook ({error}). Unpack a zip archive, "
+                "remove a password, or copy the table alone into a new workbook."
+            ) from error
 
 
 def _values(book: CalamineWorkbook, name: str) -> list[list[Any]]:
@@ -100,7 +106,7 @@ def _named(book: CalamineWorkbook, wanted: str | int, source: str) -> str:
     raise KnnframeError(f"{source} has no sheet {quoted(wanted)}. Its sheets are {listed(names)}.")
 
 
-def _pick(book: CalamineWorkbook, source: str) -> str:
+def _pick(book: CalamineWorkbook, source: str, notices: list[str]) -> str:
     """Take the first visible sheet that holds a table, passing over notes."""
     names = [
         sheet.name
@@ -116,7 +122,7 @@ def _pick(book: CalamineWorkbook, source: str) -> str:
     tables = [name for name in sizes if not _is_notes(sheets[name], max(sizes.values()))]
     first = tables[0] if tables else max(sizes, key=sizes.__getitem__)
     if others := [name for name in sizes if name != first and sheets[name].width > 1]:
-        notify(
+        notices.append(
             f"{source}: sheet {quoted(first)} is read, and not {listed(others)}. "
             f"Choose another with {option('sheet')}."
         )
@@ -141,7 +147,9 @@ def _mark_in_text(rows: list[list[Any]]) -> str | None:
 
 def _as_text(value: Any, mark: str) -> str:
     if type(value) is CellError:
-        return "" if value.value == "#N/A" else value.value
+        return ""
+    if type(value) is timedelta:
+        value /= timedelta(days=1)
     if type(value) is not float:
         return str(value)
     is_whole = value.is_integer() and abs(value) < 2**63

@@ -20,7 +20,7 @@ def write(tmp_path):
 def small_head(monkeypatch):
     """Make a few hundred rows count as a large file, whose head is only a part of it."""
     monkeypatch.setattr(delimited, "_HEAD_BYTES", 256)
-    monkeypatch.setattr(delimited, "_SCAN_BYTES", 2048)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2048)
 
 
 @pytest.fixture

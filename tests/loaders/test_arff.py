@@ -20,7 +20,7 @@ def test_declarations_name_the_columns_and_mark_categories(write):
         "zone": [3, 1],
         "class": ["red, dry", "it's"],
     }
-    assert kinds(frame) == ["float64", "category", "text"]
+    assert kinds(frame) == ["float64", "category", "category"]
     assert place(frame, 1) == "t.arff, line 9"
 
 
@@ -31,3 +31,15 @@ def test_declarations_name_the_columns_and_mark_categories(write):
 def test_what_cannot_be_read_is_refused(write, text, message):
     with pytest.raises(KnnframeError, match=message):
         load(write(text, "t.arff"))
+
+
+def test_comments_may_end_any_line_and_both_quotes_may_hold_a_percent_sign(write):
+    top = "@relation r\n@attribute s {'%a',\"r s\"}\n@attribute c {a,NA}\n@data % rows\n"
+    frame = load(write(top + "'%a',a % it's first\n\"r s\",NA\n'%a',a\n", "t.arff"))
+    assert cells(frame) == {"s": ["%a", "r s", "%a"], "c": ["a", "NA", "a"]}
+
+
+def test_declared_types_win_over_the_look_of_the_cells(write):
+    top = "@relation r\n@attribute s string\n@attribute n integer\n@attribute z {01,2}\n@data\n"
+    frame = load(write(top + "1,007,01\n2,8,2\n", "t.arff"))
+    assert cells(frame) == {"s": ["1", "2"], "n": [7, 8], "z": ["01", "2"]}

@@ -1,11 +1,14 @@
 import os
 import sys
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from knnframe import KnnframeError, KnnframeWarning
 from knnframe.loaders import has_header, is_table, load_classes, place
 from tests.loaders.helpers import cells
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
 
 
 def test_the_products_example():
@@ -111,3 +114,15 @@ def test_a_file_name_that_is_not_valid_text_is_spelled_out(write):
 def test_files_may_be_split_by_chinese_punctuation(write, mark):
     files = [write(f"1{mark}20\n2.5{mark}30\n", "a.txt"), write(f"5{mark}2\n", "b.txt")]
     assert cells(load_classes(files)) == {"x1": [1, 2.5, 5], "x2": [20, 30, 2], "label": [*"aab"]}
+
+
+def test_class_files_have_one_order_where_paths_ignore_letter_case(write, monkeypatch):
+    for name in ("a.txt", "B.txt"):
+        folder = write("1\n", f"classes/{name}").parent
+    monkeypatch.setattr(Path, "__lt__", lambda a, b: PureWindowsPath(a) < PureWindowsPath(b))
+    assert list(load_classes(folder)["label"].cat.categories) == ["B", "a"]
+
+
+def test_an_unknown_option_is_refused_by_name():
+    with pytest.raises(KnnframeError, match=r"load_classes has no option delimiter. Use sep"):
+        load_classes("data/products", delimiter=" ")

@@ -1,3 +1,4 @@
+import pickle
 from decimal import Decimal
 
 import pandas as pd
@@ -6,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from knnframe import KnnframeError
-from knnframe.loaders import count_rows, is_table, load, load_classes
+from knnframe.loaders import Options, count_rows, is_table, load, load_classes, open_parquet
 from tests.loaders.helpers import cells, kinds
 
 FRAME = pd.DataFrame({"n": [1, 2, 3], "size": [0.5, None, 2.0], "kind": ["01", "NA", "01"]})
@@ -46,9 +47,61 @@ def test_missing_values_blur_neither_labels_nor_long_ids(tmp_path):
     assert kinds(frame) == ["Int64", "Int64", "float64", "boolean", "float64", "text"]
 
 
-def test_numbers_stored_as_spelled_text_become_numbers(tmp_path):
-    pd.DataFrame({"v": ["1,5", "2,25"], "code": ["1", "2"]}).to_parquet(tmp_path / "t.parquet")
-    assert cells(load(tmp_path / "t.parquet")) == {"v": [1.5, 2.25], "code": ["1", "2"]}
+def test_text_and_lists_stay_what_the_file_declares(tmp_path):
+    columns = {"v": ["1,5", "2,25"], "code": ["1", "2"], "vector": [[0.5, 1.0], [2.0, 3.0]]}
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    frame = load(tmp_path / "t.parquet")
+    assert frame.assign(vector=frame["vector"].map(list)).to_dict("list") == columns
+
+
+@pytest.mark.parametrize("values", [[3, 1, 3], [3, None, 1]])
+def test_an_integer_categorical_stays_a_category(tmp_path, values):
+    saved = pd.DataFrame({"zone": pd.Categorical(values)})
+    saved.to_parquet(tmp_path / "t.parquet")
+    frame = load(tmp_path / "t.parquet")
+    assert (cells(frame), kinds(frame)) == ({"zone": values}, ["category"])
+    assert [str(zone) for zone in frame["zone"].cat.categories] == ["1", "3"]
+
+
+def save_parts(folder, *names):
+    for at, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame({"n": [at]}).to_parquet(folder / name)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["0000_part_00.parquet", "0001_part_00.parquet"],
+        ["2024/may.parquet", "2025/june.parquet"],
+        ["a.parquet", "later/b.parquet"],
+    ],
+)
+def test_a_folder_gives_the_rows_that_pandas_reads(tmp_path, names):
+    assert cells(load(save_parts(tmp_path, *names))) == cells(pd.read_parquet(tmp_path))
+
+
+@pytest.mark.parametrize("null", ["NULL", "__HIVE_DEFAULT_PARTITION__"])
+def test_a_partition_without_a_value_is_no_class(tmp_path, null):
+    save_parts(tmp_path, *(f"kind={kind}/data_0.parquet" for kind in (0, 1, null)))
+    assert cells(load(tmp_path, label="kind")) == {"n": [0, 1, 2], "kind": [0, 1, None]}
+
+
+def test_a_delta_table_is_refused_by_name(tmp_path):
+    (save_parts(tmp_path, "part-0.parquet") / "_delta_log").mkdir()
+    with pytest.raises(KnnframeError, match=r"is a Delta table.*DeltaTable"):
+        load(tmp_path)
+
+
+def test_parts_read_elsewhere_make_up_what_load_reads(tmp_path):
+    frame = pd.DataFrame({"n": range(10), "kind": ["01", "b"] * 5})
+    frame.to_parquet(tmp_path, partition_cols=["kind"], row_group_size=2)
+    table = pickle.loads(pickle.dumps(open_parquet(tmp_path, Options())))
+    parts = table.parts(cells=4)
+    assert [(part.start, part.n_rows) for part in parts] == [(0, 4), (4, 1), (5, 4), (9, 1)]
+    pd.testing.assert_frame_equal(pd.concat(map(table.read, parts)), load(tmp_path))
+    assert cells(table.read(None)) == {"n": [], "kind": []}
 
 
 def test_a_folder_of_parts_is_one_table_in_order(tmp_path):

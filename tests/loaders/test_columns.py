@@ -25,7 +25,7 @@ def column(request, write, small_head):
     [
         (["1", "-2"], [1, -2], "int64"),
         (["1", "", "?", "NA", "n/a", "NaN", "NULL", "#N/A"], [1] + [None] * 7, "float64"),
-        (["1", "\\N", ".", "#NULL!", "<NA>"], [1] + [None] * 4, "float64"),
+        (["1", "\\N", ".", "#DIV/0!", "<NA>"], [1] + [None] * 4, "float64"),
         (["9007199254740993", "1"], [9007199254740993, 1], "int64"),
         (["9007199254740993", ""], [9007199254740993, None], "Int64"),
         (["1" * 25, "2"], ["1" * 25, "2"], "text"),
@@ -39,15 +39,15 @@ def column(request, write, small_head):
         (["True", ""], [True, None], "boolean"),
         ([" a ", "None", "NA", "?", "b\xa0"], ["a", "None", "NA", None, "b"], "text"),
         (["1.5", "oops", "2"], ["1.5", "oops", "2"], "text"),
-        (["1,5", "oops", "2", ""], [1.5, "oops", 2, None], "text"),
+        (["1,5", "oops", "2", ""], ["1,5", "oops", "2", None], "text"),
         (["1.234,5", "2.000"], [1234.5, 2000], "float64"),
         (["1,234,567", "12,34,567", "1'000"], [1234567, 1234567, 1000], "int64"),
         (["(3.5)", "−4", "5-", "１２"], [-3.5, -4, -5, 12], "float64"),
         (["$1,200.50", "-$3", "4"], [1200.5, -3, 4], "float64"),
         (["$1.50", "$(3.00)", "($2.00)", "$-"], [1.5, -3, -2, 0], "float64"),
         (["12%", "0", "0.7 %"], [0.12, 0, 0.007], "float64"),
-        (["12%", "13%", "14"], [0.12, 0.13, "14 without %"], "text"),
-        (["12 kg", "13 kg", "500 g"], [12, 13, "500 g"], "text"),
+        (["12%", "13%", "14"], ["12%", "13%", "14"], "text"),
+        (["12 kg", "13 kg", "500 g"], ["12 kg", "13 kg", "500 g"], "text"),
         (["12 kg", "13", "14"], ["12 kg", "13", "14"], "text"),
         (["10²", "3", "4"], ["10²", "3", "4"], "text"),
         (["18.00.00", "1.2.3"], ["18.00.00", "1.2.3"], "text"),
@@ -63,6 +63,7 @@ def test_a_column_gets_its_type(column, typed, values, kind):
     [
         (["1", "-1"], [1, -1], "int64"),
         (["1", "", "?"], [1, None, None], "Int64"),
+        (["0", "1", "NA", "null"], [0, 1, None, None], "Int64"),
         (["1.0", "2.5"], [1.0, 2.5], "float64"),
         (["True", "False"], [True, False], "bool"),
         (["TRUE", "FALSE"], ["TRUE", "FALSE"], "text"),
@@ -122,13 +123,40 @@ def test_a_late_cell_counts_as_an_early_one_would(write, small_head, early, late
     assert cells(frame)["v"][-2:] == expected
 
 
-def test_a_late_decimal_comma_does_not_mix_with_thousands_commas(write, small_head):
-    with pytest.raises(KnnframeError, match='line 2, column "v": the mark in "1,234"'):
-        load(write("v,k\n" + '"1,234",a\n' * 300 + '"1,5",b\n'))
+def test_a_late_decimal_comma_counts_as_an_early_one_would(write, small_head):
+    frame = load(write("v,k\n" + '"1,234",a\n' * 300 + '"1,5",b\n'))
+    assert cells(frame)["v"][-2:] == [1.234, 1.5]
+
+
+@pytest.mark.parametrize("repeats", [1, 100])
+@pytest.mark.parametrize("other", ['"EU"', "EU"])
+def test_na_in_quotes_is_a_value(write, small_head, repeats, other):
+    rows = f'0.5,"NA"\nNA,{other}\n1.5,NA\n2.5,"say ""NA"""\n' * repeats
+    frame = load(write('"width","region"\n' + rows), label="region")
+    assert cells(frame)["region"] == ["NA", "EU", None, 'say "NA"'] * repeats
+
+
+def test_na_without_quotes_is_missing_where_all_text_has_them(write):
+    assert cells(load(write('"n","k"\n1,"elm"\n2,NA\n')))["k"] == ["elm", None]
+
+
+def test_a_late_na_among_numbers_counts_for_text_too(write, small_head):
+    frame = load(write("v,k\n1,NA\n" + "1,a\n" * 900 + "NA,a\n"))
+    assert cells(frame)["k"][0] is None
+
+
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_ids_and_codes_stay_as_typed_beside_a_named_label(write, small_head, repeats):
+    rows = "1.1,020,2.50,a\n1.10,0121,3.5,b\n" * repeats
+    frame = load(write("section,area,part,y\n" + rows), label="y", text=["Part"])
+    assert frame.iloc[:2, :3].to_numpy().tolist() == [
+        ["1.1", "020", "2.50"],
+        ["1.10", "0121", "3.5"],
+    ]
 
 
 def test_late_blank_rows_go_and_rows_of_missing_numbers_stay(write, small_head):
-    frame = load(write("a,b\n" + "1,2\n" * 300 + ",\n?,?\n# a, note\n3,4\n,\n"))
+    frame = load(write("a,b\n" + "1,2\n" * 300 + ",\n?,?\n3,4\n,\n"))
     assert cells(frame)["a"][-3:] == [1, None, 3]
 
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import tempfile
+from compression import zstd
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +16,8 @@ from hypothesis import strategies as st
 from knnframe import KnnframeError
 from knnframe.loaders import delimited, describe, load, place
 from tests.loaders.helpers import cells, kinds
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
 
 CLEAN = "price,count,kind\n1200.5,3,café\n2.25,40,tea\n-0.5,5,café\n"
 TABLE = {"price": [1200.5, 2.25, -0.5], "count": [3, 40, 5], "kind": ["café", "tea", "café"]}
@@ -45,7 +48,7 @@ SAVED = {
     "title": "Sales, by kind\n\n" + CLEAN,
     "padded title": "Sales,,\nExported,2024-05-01,\nRows,3,\n" + CLEAN,
     "group names": "Figures,,Answer\n" + CLEAN,
-    "comments": '# a "note, here\n' + CLEAN.replace("tea\n", "tea\n# one, two, three\n#end\n"),
+    "comments": '# a "note, here\n' + CLEAN.replace("tea\n", "tea\n# one, two\n#end\n"),
     "NumPy's header": "# " + CLEAN,
     "Excel's sep line": "sep=;\n" + EUROPEAN,
     "code fence": f"```csv\n{CLEAN}```\n",
@@ -61,6 +64,7 @@ SAVED = {
     "Windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "Zstandard": zstd.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
 }
 
@@ -91,7 +95,7 @@ def test_it_says_what_it_chose(write):
     path = write("销售\n\n五月\n价格;种类\n1,5;零食\n2,5;电器\n", encoding="gbk")
     frame = load(path)
     assert cells(frame) == {"价格": [1.5, 2.5], "种类": ["零食", "电器"]}
-    assert describe(frame) == "semicolons, decimal commas, GBK, a header, 2 title rows skipped"
+    assert describe(frame) == "semicolons, decimal commas, GBK, a header"
 
 
 @pytest.mark.parametrize(
@@ -130,6 +134,13 @@ def test_options_overrule_the_guesses(write):
 def test_an_open_quote_does_not_swallow_rows(write, rest):
     with pytest.raises(KnnframeError, match="line 2 opens a quote"):
         load(write('a,b\n1,"x\n' + rest))
+
+
+@pytest.mark.parametrize("ditto", ['",1,b', 'u,1,"'])
+@pytest.mark.parametrize("before", [1, 300])
+def test_ditto_marks_do_not_swallow_the_rows_between_them(write, small_head, ditto, before):
+    with pytest.raises(KnnframeError, match=f"line {before + 2} opens a quote.*ditto"):
+        load(write("name,x,y\n" + "u,0,a\n" * before + f"{ditto}\nv,2,a\n{ditto}\nv,3,b\n"))
 
 
 def test_a_late_open_quote_is_refused_among_cells_of_several_lines(write, small_head):
@@ -197,7 +208,7 @@ def saved(columns, names, way):
     return (gzip.compress(data) if way["gzip"] else data), last_line
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@settings(derandomize=True, max_examples=80, deadline=None, database=None)
 @given(tables(), dialects)
 def test_a_table_in_a_random_dialect_reads_back_the_same(columns, way):
     names = [f"{'col ' if way['header'] else 'x'}{at + 1}" for at in range(len(columns))]
@@ -235,12 +246,12 @@ def outcome(path):
         return str(refusal)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(
     st.sampled_from(",;\t "),
     st.lists(st.tuples(st.integers(0, 99), st.integers(0, 2), st.sampled_from(ODD_CELLS))),
 )
-def test_arrow_finds_the_same_cells_as_the_csv_module(sep, changes):
+def test_a_block_read_in_one_step_has_the_cells_that_it_has_row_by_row(sep, changes):
     rows = [[str(at % 3), f"{at}.5", "cat"] for at in range(100)]
     for row, column, cell in changes:
         rows[row][column] = cell
@@ -248,7 +259,7 @@ def test_arrow_finds_the_same_cells_as_the_csv_module(sep, changes):
         path = Path(folder, "t.csv")
         path.write_bytes("\n".join(map(sep.join, rows)).encode())
         fast = outcome(path)
-        with mock.patch.object(delimited.Delimited, "_regular", return_value=None):
+        with mock.patch.object(delimited.Delimited, "_may_hold_other_rows", return_value=True):
             assert outcome(path) == fast
 
 

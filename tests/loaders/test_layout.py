@@ -4,6 +4,8 @@ from knnframe import KnnframeError, KnnframeWarning
 from knnframe.loaders import has_header, load
 from tests.loaders.helpers import cells
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
+
 
 @pytest.mark.parametrize(
     ("text", "names", "rows"),
@@ -47,19 +49,19 @@ def test_the_named_label_shows_the_header(write):
 
 
 def test_a_row_of_units_is_skipped_with_a_notice(write):
-    with pytest.warns(KnnframeWarning, match="line 2 is skipped"):
+    with pytest.warns(KnnframeWarning, match=r'skipped 1 line .* line 2 \("cm"\)'):
         frame = load(write("w,h,kind\ncm,cm,\n1,2,a\n3,4,b\n"))
     assert cells(frame) == {"w": [1, 3], "h": [2, 4], "kind": ["a", "b"]}
 
 
 def test_a_row_of_totals_is_skipped_only_if_it_adds_up(write):
-    with pytest.warns(KnnframeWarning, match="holds the totals"):
+    with pytest.warns(KnnframeWarning, match=r'line 4 \("Total"\)'):
         assert len(load(write("brand,n\nShell,2\nBP,3\nTotal,5\n"))) == 2
     assert len(load(write("brand,n\nShell,2\nBP,3\nTotal,4\n"))) == 3
 
 
 def test_a_row_of_totals_leaves_no_trace_in_the_types(write):
-    with pytest.warns(KnnframeWarning, match="holds the totals"):
+    with pytest.warns(KnnframeWarning, match=r'line 4 \("Total"\)'):
         frame = load(write("id,age,n\n1,30,2\n2,40,3\nTotal,,5\n"))
     assert list(frame.dtypes) == ["int64"] * 3
 
@@ -85,6 +87,9 @@ def test_a_footnote_under_a_long_table_is_skipped(write, small_head, footnote):
         ("Title\na,b,a\n1,2,3\n", 'line 2: columns 1 and 3 are both called "a"'),
         ("a,b\nc,d\n1,2\n3,4\n", "lines 1 and 2 both look like the header"),
         ("about 5,2\n3,4\n5,6\n", 'line 1: "about 5" stands above numbers'),
+        ("w,kind\ncontinuous,elm oak\n,class\n1,elm\n", "lines 2 and 3 hold Orange's"),
+        ("w\tkind\nc\td\n\tclass\n1\telm\n", "lines 2 and 3 hold Orange's"),
+        ("w,k\ncontinuous,discrete\n,\n1,a\n2,b\n", "lines 2 and 3 hold Orange's"),
         ("a,b\n", "has column names but no rows"),
         ("", "is empty"),
         ("\n \n", "is empty"),

@@ -1,9 +1,12 @@
 import json
+import pickle
 
 import pandas as pd
 import pytest
 
 from knnframe.loaders import describe, has_header, load, place, source_name
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
 
 
 @pytest.fixture
@@ -37,3 +40,11 @@ def test_a_frame_that_was_not_loaded():
     frame = pd.DataFrame({"a": [1]}, index=["p"])
     assert (source_name(frame), describe(frame), has_header(frame)) == (None, None, True)
     assert place(frame, 0) == "row p"
+
+
+def test_a_saved_frame_does_not_carry_the_files_folder(path):
+    frame = load(path)
+    for saved in (frame.to_parquet(compression=None), pickle.dumps(frame)):
+        assert b"sales.csv" in saved
+        assert path.parent.name.encode() not in saved
+    assert place(pickle.loads(pickle.dumps(frame)), 1) == "sales.csv, line 7"

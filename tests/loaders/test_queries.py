@@ -1,11 +1,14 @@
 import gzip
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from knnframe import KnnframeError, KnnframeWarning, fit
-from knnframe.loaders import count_rows, load, load_queries, place
+from knnframe.loaders import count_rows, load, load_queries, place, stream_queries
 from tests.loaders.helpers import cells
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
 
 LIKE = pd.DataFrame({"kind": ["01", "b"], "id": [1, 2], "size": [0.5, 1.5], "zone": ["7", "n"]})
 
@@ -83,7 +86,7 @@ def test_values_do_not_depend_on_where_batches_fall(write, batch_rows, pack, end
 @pytest.mark.parametrize("count", [3, 500])
 def test_a_row_of_totals_is_no_query(write, batch_rows, count):
     batch_rows(50)
-    with pytest.warns(KnnframeWarning, match="holds the totals"):
+    with pytest.warns(KnnframeWarning, match=f"skipped 1 line .* line {count + 2} "):
         parts = batches(write("zone,size\n" + "n,2\n" * count + f"Total,{2 * count}\n"))
     assert joined(parts) == {"zone": ["n"] * count, "size": [2] * count}
 
@@ -131,7 +134,6 @@ def test_an_empty_query_keeps_its_place_and_gets_no_prediction(tmp_path, suffix,
     assert answers["reason"][1] == "every feature is missing"
 
 
-@pytest.mark.filterwarnings("ignore:The last row")
 @pytest.mark.parametrize("end", [",\n,\n", ",\nSource: us,\n", ",\nTotal,5\n,\n"])
 def test_rows_of_empty_cells_around_the_table_are_no_queries(write, end):
     assert joined(batches(write("Title,\n,\nzone,size\nn,2\nn,3\n" + end)))["size"] == [2, 3]
@@ -143,3 +145,44 @@ def test_rows_of_empty_cells_around_the_table_are_no_queries(write, end):
 def test_ids_are_kept_as_typed(write, typed, ids):
     text = "id,size,zone\n" + "".join(f"{cell},2.5,n\n" for cell in typed)
     assert joined(batches(write(text)))["id"] == ids
+
+
+@pytest.mark.parametrize("other", ["", "NA,Paved\n"])
+def test_na_is_a_category_in_a_query_if_it_is_one_in_training(write, other):
+    like = load(write("area,alley,kind\n10,NA,house\n10,Paved,flat\n", "train.csv"))
+    found = batches(write("area,alley\n10,NA\n" + other), like, features=["area", "alley"])
+    assert joined(found)["alley"][0] == "NA"
+
+
+def test_labels_that_r_left_unknown_are_missing(write):
+    assert joined(batches(write('"size","zone","kind"\n1,"n",NA\n')))["kind"] == [None]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv", "parquet"])
+def test_a_code_matches_though_a_spreadsheet_dropped_its_zeros(tmp_path, suffix):
+    like = pd.DataFrame({"zip": ["02134", "94110", "07", "007"], "kind": [*"abcd"]})
+    saved, path = pd.DataFrame({"zip": [2134, 94110, 7]}), tmp_path / f"q.{suffix}"
+    getattr(saved, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False)
+    assert joined(batches(path, like, features=["zip"]))["zip"] == ["02134", "94110", "7"]
+
+
+def test_units_and_the_decimal_mark_are_those_of_the_training_file(write):
+    with pytest.warns(KnnframeWarning, match='without its "kg"'):
+        like = load(write("w;h;kind\n1,5 kg;2,5;a\n2 kg;3;b\n", "train.csv"))
+    found = batches(write("w;h\n500 g;1,234\n600 g;2.000\n3 kg;1\n"), like, features=["w", "h"])
+    assert joined(found) == {"w": ["500 g", "600 g", 3], "h": [1.234, 2000, 1]}
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_a_stream_gives_each_cell_as_typed_too(write, batch_rows, repeats):
+    batch_rows(50)
+    path = write("ref,SIZE,zone\n" + '007,1.50, n \n?,,"NA"\n' * repeats)
+    like = LIKE[["size", "zone", "kind"]]
+    stream = list(stream_queries(path, like=like, label="kind", features=["size", "zone"]))
+    assert all(len(batch) == len(typed) for batch, typed in stream)
+    assert joined([batch for batch, _ in stream])["size"] == [1.5, None] * repeats
+    assert pa.concat_tables(typed for _, typed in stream).to_pydict() == {
+        "ref": ["007", "?"] * repeats,
+        "SIZE": ["1.50", ""] * repeats,
+        "zone": [" n ", "NA"] * repeats,
+    }

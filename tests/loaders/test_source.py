@@ -46,6 +46,12 @@ def test_the_encoding_is_found_however_late_it_shows(write, small_head, encoding
     assert cells(frame.tail(3)) == {"a": [1, 2, 3], "b": ["x", "好瓜", "坏瓜"]}
 
 
+def test_one_thread_starts_no_other(write, small_head, monkeypatch):
+    monkeypatch.delattr("knnframe.threads.ThreadPoolExecutor.submit")
+    monkeypatch.setattr("knnframe.loaders.frames._ROWS_WORTH_THREADS", 1)
+    assert load(write("a,b\n" + "1,x\n" * 3000), threads=1).shape == (3000, 2)
+
+
 def zipped():
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
         archive.writestr("t.csv", TEXT)
@@ -60,15 +66,15 @@ def zipped():
         (b'[{"a": 1}]', {}, "not a table"),
         (b"<html><table>", {}, "not a table"),
         (bytes(range(256)) * 8, {}, "not a table"),
-        ("1,é\n".encode() * 9 + b"2,\xe9\n", {}, "is not UTF-8 throughout"),
+        ("1,é\n".encode() * 30_000 + b"2,\xe9\n", {}, "is not UTF-8 throughout"),
         (TEXT.decode().encode("utf-16-le"), {}, "name its encoding"),
-        (b"1,\xe9\n", {"encoding": "utf-8"}, "is not utf-8 throughout"),
+        (b"1,\xe9\n", {"encoding": "utf-8"}, "is not UTF-8 throughout"),
         (TEXT, {"encoding": "klingon"}, "is not an encoding"),
         (TEXT, {"sep": "::"}, "must be one ASCII character"),
         (TEXT, {"decimal": ";"}, "must be"),
         (TEXT, {"header": 3}, "must be True or False"),
-        (b"a,b\n1," + b"x" * 200_000, {}, "line 2 has a cell longer than the limit"),
-        (b"a,b\n" + b"1,x\n" * 30_000 + b"1," + b"x" * 200_000, {}, "line 30002 has a cell longer"),
+        (TEXT, {"threads": 0}, "must be a whole number"),
+        (TEXT, {"delimiter": ";"}, "load has no option delimiter. Use sep"),
         (b"1," * 100_001, {}, "columns, and the limit is 100,000"),
         (b"x" * 2**25, {}, "line longer than the limit"),
     ],
@@ -109,6 +115,6 @@ def test_a_file_too_large_for_a_memory_cap_is_refused(tmp_path, name):
 def test_a_plain_file_imports_no_other_formats_library():
     script = (
         "import sys; from knnframe.loaders import load; load('data/two_class_train.csv');"
-        "print({'charset_normalizer', 'python_calamine', 'pyarrow.parquet'} & set(sys.modules))"
+        "print({'chardet', 'python_calamine', 'pyarrow.parquet'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -7,6 +7,8 @@ from knnframe import KnnframeError, KnnframeWarning
 from knnframe.loaders import describe, load, place
 from tests.loaders.helpers import cells, kinds
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
+
 ROWS = [["size", "n", "kind"], [1.234, 3, "01"], [0.1 + 0.7, 4, "None"]]
 TABLE = {"size": [1.234, 0.1 + 0.7], "n": [3, 4], "kind": ["01", "None"]}
 
@@ -31,7 +33,7 @@ def test_a_table_under_a_title_and_beside_an_empty_column(book):
     rows = [["Stock"], [], *([None, *row] for row in ROWS)]
     frame = load(book(data=[*rows[:4], [], rows[4]]))
     assert (cells(frame), kinds(frame)) == (TABLE, ["float64", "int64", "text"])
-    assert describe(frame) == 'sheet "data", a header, 1 title row skipped'
+    assert describe(frame) == 'sheet "data", a header'
     assert place(frame, 1) == "book.xlsx, row 6"
 
 
@@ -76,9 +78,15 @@ def test_a_side_note_is_no_column_but_a_named_one_beyond_a_gap_is(book):
     assert list(named) == [*TABLE, "note"]
 
 
-def test_an_error_cell_is_kept_as_a_csv_file_would_show_it(book):
-    frame = load(book(data=[["n", "kind"], [1, "a"], ["#DIV/0!", "#N/A"], [3, "b"]]))
-    assert cells(frame) == {"n": ["1", "#DIV/0!", "3"], "kind": ["a", None, "b"]}
+def test_an_error_cell_is_missing(book):
+    frame = load(book(data=[["n", "kind"], [1, "#N/A"], ["#DIV/0!", "a"], [3, "b"]]))
+    assert cells(frame) == {"n": [1, None, 3], "kind": [None, "a", "b"]}
+
+
+def test_durations_are_durations(book):
+    spans = [datetime.timedelta(hours=30), None, datetime.timedelta(minutes=90)]
+    frame = load(book(data=[["took", "n"], *([span, 1] for span in spans)]))
+    assert cells(frame)["took"] == spans
 
 
 def test_an_empty_or_cut_workbook_is_refused(book, write):

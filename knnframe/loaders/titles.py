@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile, tee
 
-from knnframe.errors import KnnframeError, notify
-from knnframe.loaders.header import Hints, Sample
+from knnframe.errors import KnnframeError
+from knnframe.loaders.header import FirstRows, Hints
 from knnframe.loaders.layout import Layout, Record, ragged
 from knnframe.loaders.source import empty
 from knnframe.loaders.spelling import PADDING, is_number, is_word
 
 _MOST_COMMENTS = 1000
 _SAMPLE_ROWS = 100
+_ORANGE_TYPES = {"continuous", "discrete", "c", "d"}
+_ORANGE_ROLES = {"", "class", "meta", "ignore", "weight"}
 
 
 def first_records(records: Iterable[Record], count: int) -> Iterator[Record]:
@@ -35,20 +37,31 @@ def find_layout(
     ]
     if not rows:
         raise empty(name)
-    layout = _Survey(rows, hints, name, separator).layout()
-    return _keeping_blanks(layout, again) if hints.keeps_blanks else layout
-
-
-def _keeping_blanks(layout: Layout, records: Iterable[Record]) -> Layout:
-    """Start at the empty rows above the first full one, unless they only set off a title."""
-    above = list(takewhile(lambda record: record.line < layout.start, records))
+    _refuse_orange(rows, name)
+    layout = _TableFinder(rows, hints, name, separator).layout()
+    above = list(takewhile(lambda record: record.line < layout.start, again))
+    header_line = layout.header.line if layout.header else None
+    titles = tuple(row for row in above if not row.is_blank and row.line != header_line)
     start = layout.start
-    while above and above[-1].is_blank and (layout.header or not layout.titles):
+    # Empty rows above the first full one are queries too, unless they only set off a title.
+    while hints.keeps_blanks and above and above[-1].is_blank and (layout.header or not titles):
         start = above.pop().line
-    return replace(layout, start=start, keeps_blanks=True)
+    return replace(layout, start=start, titles=titles, keeps_blanks=hints.keeps_blanks)
 
 
-class _Survey(Sample):
+def _refuse_orange(rows: list[Record], name: str) -> None:
+    """Orange puts a line of types and a line of roles, which may be empty, under the names."""
+    if len(rows) < 3 or _ORANGE_TYPES.isdisjoint(rows[1].cells):
+        return
+    has_no_roles = rows[2].line > rows[1].line + 1 and "continuous" in rows[1].cells
+    if has_no_roles or _ORANGE_ROLES.issuperset(rows[2].cells):
+        raise KnnframeError(
+            f"{name}, lines {rows[1].line} and {rows[1].line + 1} hold Orange's types and roles. "
+            'Delete both lines, or save it from Orange without "Add type annotations to header".'
+        )
+
+
+class _TableFinder(FirstRows):
     """Tells the titles above a table from its first row."""
 
     def layout(self) -> Layout:
@@ -90,8 +103,11 @@ class _Survey(Sample):
         return is_word(first) and not recurs and len(row.filled) <= 2
 
     def _is_title(self, row: Record) -> bool:
-        if not self.shape.fits(row) or row.is_note:
+        if not self.shape.fits(row):
             return True
+        if row.is_note:
+            is_data = [is_number(row.cells[at]) for at in self.numeric] or [self._recurs(row)]
+            return row.extent == 1 or not any(is_data)
         sparse = 2 * len(row.filled) <= self.shape.used and len(row.filled) <= 2
         # The header of an index and one column, `,x`, is as sparse as a title.
         return sparse and self._may_be_detail(row) and (bool(row.cells[0]) or self.shape.used > 2)
@@ -102,7 +118,7 @@ class _Survey(Sample):
         if top and self.hints.header is None and (header := self._odd_header(self.rows[top - 1])):
             return self._under(header, top - 1)
         self._check_titles(top, self.shape.used, has_header=False)
-        return replace(self.shape, start=self.rows[top].line, titles=top)
+        return replace(self.shape, start=self.rows[top].line)
 
     def _is_sparse_data(self, row: Record, below: Record) -> bool:
         """Whether a row that is mostly empty belongs to a table without a header."""
@@ -135,18 +151,17 @@ class _Survey(Sample):
         self._check_titles(top, header.extent, has_header=True)
         below = self.rows[top + 1 :]
         if below and len(self.numeric) > 1 and self.names_numbers(below[0]):
-            self._pass_units(header, below.pop(0))
+            self._check_units(header, below.pop(0))
         start = below[0].line if below else sys.maxsize
-        return replace(self.shape, header=header, start=start, titles=top)
+        return replace(self.shape, header=header, start=start)
 
-    def _pass_units(self, header: Record, row: Record) -> None:
+    def _check_units(self, header: Record, row: Record) -> None:
         bracketed = all(cell[0] in "([" for cell in row.filled)
         if not bracketed and len(set(row.filled)) >= len(set(header.filled)):
             raise KnnframeError(
                 f"{self.place}s {header.line} and {row.line} both look like the header. "
                 "Delete the one that does not hold the columns' names."
             )
-        notify(f"{self.place} {row.line} is skipped: it looks like the columns' units.")
 
     def _check_titles(self, top: int, width: int, has_header: bool) -> None:
         """Refuse to skip, as a title, what may be a ragged row of data."""
