@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -33,7 +33,8 @@ from knnframe.loaders.text import is_text, tidied
 from knnframe.threads import thread_map
 
 
-class ParquetPart(NamedTuple):
+@dataclass(frozen=True)
+class ParquetPart:
     """A run of one file's row groups, and the position of its first row in the whole table."""
 
     file: Path
@@ -90,10 +91,10 @@ class Columnar:
 
     def read(self, part: ParquetPart | None) -> pd.DataFrame:
         """Read one part as `load` reads its rows; with None, the columns without any row."""
-        file, groups, start, _ = part or (next(iter(self.files)), [], 0, 0)
-        with self._reading(file), ParquetFile(file) as parquet:
-            rows = parquet.read_row_groups(groups, use_threads=self.use_threads)
-        return self._named(self.frame(self._with_keys(rows, file), start))
+        part = part or ParquetPart(next(iter(self.files)), [], 0, 0)
+        with self._reading(part.file), ParquetFile(part.file) as parquet:
+            rows = parquet.read_row_groups(part.row_groups, use_threads=self.use_threads)
+        return self._named(self.frame(self._with_keys(rows, part.file), part.start))
 
     def batches(self, cells: int, most_rows: int) -> Iterator[pa.Table]:
         """Read about `cells` cells at a time, as they are stored, gathering small parts."""

@@ -25,15 +25,15 @@ _WORD_BEYOND_ASCII = re.compile(rb"[@-\x7f]{0,20}+[\x80-\xff][@-\xff]*")
 _SAMPLE_WORDS = 2000
 
 
-class TextFile:
+class DecodedFile:
     """The text of a file. Its encoding is settled at the first bytes that are not ASCII."""
 
     def __init__(self, source: Source, encoding: str | None) -> None:
         self.source, self.encoding, self.is_given = source, encoding, encoding is not None
 
-    def describe(self) -> str:
-        """Name the encoding."""
-        return _ENCODINGS.get(encoding := self.encoding or "utf-8", encoding)
+    def describe(self) -> str | None:
+        """Name the encoding, unless all the text so far is ASCII."""
+        return self.encoding and _ENCODINGS.get(self.encoding, self.encoding)
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """Read whole rows, about `size` bytes at a time."""

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from knnframe.loaders.arff import is_arff, read_declarations
-from knnframe.loaders.decoding import TextFile, count_lines
+from knnframe.loaders.decoding import DecodedFile, count_lines
 from knnframe.loaders.dialect import choose_dialect, separator_name
 from knnframe.loaders.grid import Grid, GridRows, blank_rows
 from knnframe.loaders.head import NumberTypes
@@ -49,7 +49,7 @@ class Delimited(Grid):
 
     def __init__(self, source: Source, options: Options, hints: Hints) -> None:
         super().__init__(source)
-        self.text, self.threads = TextFile(source, options.encoding), options.threads
+        self.text, self.threads = DecodedFile(source, options.encoding), options.threads
         with self._decoding():
             head, self.is_short = self._read_head()
             self.is_arff = is_arff(head)
@@ -65,7 +65,7 @@ class Delimited(Grid):
         self.separator, self.quotes_text = self.dialect.separator, _quotes_all_text(head)
         self.row_bytes = len(head) / max(len(self.head), 1)
 
-    def choices(self) -> tuple[str, str]:
+    def choices(self) -> tuple[str, str | None]:
         kind = separator_name(self.dialect.separator) if self.layout.width > 1 else "one column"
         return "ARFF" if self.is_arff else kind, self.text.describe()
 
@@ -110,7 +110,7 @@ class Delimited(Grid):
         size = 0
         for block, line in self._blocks(_BLOCK_BYTES):
             size += len(block)
-            if self.source.compression():
+            if self.source.is_compressed():
                 check_room(self.source.name, growth * size / 2)
             yield block, line
 

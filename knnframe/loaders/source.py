@@ -7,13 +7,12 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from compression.zstd import ZstdError
+from compression import bz2, gzip, lzma, zstd
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
-from lzma import LZMAError
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from types import ModuleType
 from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile
 
@@ -23,12 +22,7 @@ from knnframe.loaders.limits import too_large
 type PathLike = str | os.PathLike[str]
 type Kind = Literal["text", "workbook", "parquet", "feather"]
 
-_COMPRESSIONS = {
-    b"\x1f\x8b": "compression.gzip",
-    b"BZh[1-9]1AY": "compression.bz2",
-    b"\xfd7zXZ": "compression.lzma",
-    b"\\(\xb5/\xfd": "compression.zstd",
-}
+_COMPRESSIONS = {b"\x1f\x8b": gzip, b"BZh[1-9]1AY": bz2, b"\xfd7zXZ": lzma, b"\\(\xb5/\xfd": zstd}
 _SIGNATURES: dict[bytes, Kind] = {
     b"PAR1\x15": "parquet",
     b"ARROW1": "feather",
@@ -49,17 +43,13 @@ class Source:
 
     def open(self) -> IO[bytes]:
         """Open the file, decompressing it if need be."""
-        module = self.compression()
-        if module == "zipfile":
+        if self._is_zip():
             return self._only_member()
-        return import_module(module).open(self.path, "rb") if module else self.path.open("rb")
+        return module.open(self.path, "rb") if (module := self._codec()) else self.path.open("rb")
 
-    def compression(self) -> str | None:
-        """The module of the standard library that decompresses the file, if it needs one."""
-        start = self._start()
-        if start.startswith(b"PK") and self.path.suffix.lower() == ".zip":
-            return "zipfile"
-        return next((name for sign, name in _COMPRESSIONS.items() if re.match(sign, start)), None)
+    def is_compressed(self) -> bool:
+        """Whether the file is smaller than its text."""
+        return bool(self._is_zip() or self._codec())
 
     def kind(self) -> Kind:
         """Tell the format by the first bytes, since extensions are often wrong."""
@@ -68,10 +58,17 @@ class Source:
         start = self._start()
         if not start:
             raise empty(self.name)
-        if self.compression():
+        if self.is_compressed():
             return "text"
         kinds = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
         return next(kinds, _SUFFIXES.get(self.path.suffix.lower(), "text"))
+
+    def _is_zip(self) -> bool:
+        return self.path.suffix.lower() == ".zip" and self._start().startswith(b"PK")
+
+    def _codec(self) -> ModuleType | None:
+        start = self._start()
+        return next((codec for sign, codec in _COMPRESSIONS.items() if re.match(sign, start)), None)
 
     def _only_member(self) -> IO[bytes]:
         with ZipFile(self.path) as archive:
@@ -133,7 +130,7 @@ def reading(name: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise too_large(name) from None
-    except (OSError, EOFError, zlib.error, LZMAError, ZstdError, BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, BadZipFile) as error:
         if getattr(error, "strerror", None):
             raise KnnframeError(f"{name} cannot be read: {error.strerror}.") from error  # type: ignore[union-attr]
         raise damaged(name, error) from error

@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import tempfile
+import warnings
 from compression import zstd
 from pathlib import Path
 from unittest import mock
@@ -13,8 +14,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knnframe import KnnframeError
-from knnframe.loaders import delimited, describe, load, place
+from knnframe import KnnframeError, KnnframeWarning
+from knnframe.loaders import delimited, describe, load, notices, place
 from tests.loaders.helpers import cells, kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
@@ -241,7 +242,9 @@ ODD_CELLS = [
 
 def outcome(path):
     try:
-        return cells(load(path))
+        with warnings.catch_warnings(action="ignore", category=KnnframeWarning):
+            frame = load(path)
+        return cells(frame), notices(frame)
     except KnnframeError as refusal:
         return str(refusal)
 

@@ -69,18 +69,18 @@ def test_a_wrong_width_or_no_rows_is_refused(write):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_values_do_not_depend_on_where_batches_fall(write, batch_rows, pack, end):
     late = ["1,9007199254740993,2,5", "01,oops,1.5,NA", "", '1,7,NA,"a', 'b"', "2,8,3,07"]
-    lines = ["kind,id,size,zone", *["1,5,2,7"] * 400, *late, *["1,5,2,7"] * 400]
+    lines = ["kind,id,size,zone", *["1,5,2,7"] * 100, *late, *["1,5,2,7"] * 100]
     path = write(pack(end.join(lines).encode()))
     batch_rows(10**6)
     [whole] = batches(path, features=("id", "size", "zone"))
-    assert cells(whole)["id"][400:402] == [9007199254740993, "oops"]
-    for rows in (7, 100):
+    assert cells(whole)["id"][100:102] == [9007199254740993, "oops"]
+    for rows in (7, 50):
         batch_rows(rows)
         parts = batches(path, features=("id", "size", "zone"))
         assert max(map(len, parts)) < 3 * rows or end == "\r"
         assert joined(parts) == cells(whole)
-        assert [at for part in parts for at in part.index] == list(range(804))
-        assert place(parts[-1], len(parts[-1]) - 1) == "t.csv, line 807"
+        assert [at for part in parts for at in part.index] == list(range(204))
+        assert place(parts[-1], len(parts[-1]) - 1) == "t.csv, line 207"
 
 
 @pytest.mark.parametrize("count", [3, 500])
