@@ -24,6 +24,7 @@ from knnframe.evaluation.scores import ScoreKeeper, Scores
 from knnframe.features import Levels, Oddities, Training, as_frame, read_queries
 from knnframe.features.frames import require_column
 from knnframe.features.levels import MISSING
+from knnframe.loaders import notices as loading_notices
 from knnframe.settings import DEFAULT_FOLDS, Settings
 
 
@@ -125,7 +126,8 @@ class Run:
         for batch, actual in self._kept:
             highlights.record(batch, actual)
         sample = diagnostics.sample_of(training)
-        notices = training.notices() + self.query_notices() + diagnostics.giveaway_notices(sample)
+        notices = training.notices() + loading_notices(training.frame) + self.query_notices()
+        notices += diagnostics.giveaway_notices(sample)
         protocol, error_rate_without_copies = None, None
         if scores is not None:
             protocol = self.protocol.name if self.protocol else "a separate test table"

@@ -4,6 +4,7 @@ import pickle
 import pandas as pd
 import pytest
 
+from knnframe import evaluate
 from knnframe.loaders import describe, has_header, load, place, source_name
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
@@ -48,3 +49,9 @@ def test_a_saved_frame_does_not_carry_the_files_folder(path):
         assert b"sales.csv" in saved
         assert path.parent.name.encode() not in saved
     assert place(pickle.loads(pickle.dumps(frame)), 1) == "sales.csv, line 7"
+
+
+def test_what_was_skipped_reaches_the_report_of_a_loaded_frame(write, tmp_path):
+    frame = load(write("Stock\n\nn,m,label\n" + "1,2,a\n7,8,b\n" * 6))
+    evaluate(frame, label="label", k=1).write(tmp_path / "out")
+    assert "skipped 1 line that is not data" in (tmp_path / "out/report.md").read_text("utf-8")
