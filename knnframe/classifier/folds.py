@@ -1,14 +1,38 @@
 """Assign rows to folds by their content, so that row order and class names change nothing."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from knnframe.features import Training
 from knnframe.features.fingerprints import scramble, sums_by
 
 
+class Split(NamedTuple):
+    """Two masks over the training rows. Some rows may be in neither."""
+
+    learned: np.ndarray
+    held: np.ndarray
+
+
+def are_independent(training: Training) -> bool:
+    """Whether any row may vote on any other, as in leave-one-out."""
+    return training.groups is None
+
+
 def count_units(training: Training) -> int:
     """How many things there are to assign: groups if there are any, else rows."""
     return len(training) if training.groups is None else len(np.unique(training.groups))
+
+
+def splits(training: Training, n_folds: int, seed: int = 0) -> list[Split]:
+    """Up to `n_folds` stratified folds; none if the rows cannot be split.
+
+    No row is held twice. A class smaller than `n_folds` is in only some.
+    """
+    n_folds = min(n_folds, count_units(training))
+    held = split(training, n_folds, seed) if n_folds > 1 else []
+    return [Split(~mask, mask) for mask in held]
 
 
 def stratified_ranks(training: Training, seed: int) -> np.ndarray:
