@@ -37,7 +37,7 @@ K = 5
 GIVEN = {"label": "label", "k": K, "scale": "standard"}
 CLASSES = np.array(["ash", "birch", "elm", "oak", "yew"])
 REPEATS = 300
-_TYPER_ALONE = "import typer\ndef main(name: str = 'x'): ...\ntyper.run(main)"
+_CLICK_ALONE = "import click\nclick.Command('x').main()"
 
 
 class Process:
@@ -265,17 +265,17 @@ JOBS: dict[str, Callable[[Bench], Iterator[Case]]] = {
 
 
 def help_row() -> list[str]:
-    """`--help` beyond typer's own start-up, against importing pandas beyond Python's."""
+    """`--help` beyond click's own start-up, against importing pandas beyond Python's."""
     processes = {
         "ours": Process("-m", "knnframe", "--help"),
-        "typer": Process("-c", _TYPER_ALONE, "--help"),
+        "click": Process("-c", _CLICK_ALONE, "--help"),
         "pandas": Process("-c", "import pandas"),
         "python": Process("-c", ""),
     }
     best = race(processes, rounds=7)
-    share = (best["ours"] - best["typer"]) / (best["pandas"] - best["python"])
-    name, ratio = "`--help`, beside a bare typer program", f"{share:+.0%} of `import pandas`"
-    return _row(name, best["ours"], best["typer"], ratio, "under +25%", share < 0.25)
+    share = (best["ours"] - best["click"]) / (best["pandas"] - best["python"])
+    name, ratio = "`--help`, beside a bare click program", f"{share:+.0%} of `import pandas`"
+    return _row(name, best["ours"], best["click"], ratio, "under +25%", share < 0.25)
 
 
 def race_row(case: Case) -> list[str]:

@@ -13,7 +13,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "knnframe"
 LAYERS = ["cli", "sklearn", "api", "dask", "report", "evaluation", "classifier", "features"]
 LAYERS += ["search", "loaders"]
-SHARED = ["allocator", "extras", "limits", "threads", "settings", "errors", "version"]
+SHARED = ["extras", "limits", "threads", "settings", "errors", "version"]
 ENTRANCES = ["__init__", "__main__"]
 FILES = set(PACKAGE.rglob("*.py"))
 IMPORTS_BY_NAME = re.compile(r"(import_module|__import__)$")
@@ -101,7 +101,7 @@ def test_the_search_and_the_loaders_know_nothing_of_each_other(imports):
         ("dask", {"dask"}),
         ("distributed", {"dask"}),
         ("matplotlib", {"report"}),
-        ("typer", {"cli"}),
+        ("click", {"cli"}),
         ("scipy", {"sklearn"}),
         ("polars", set()),
     ],

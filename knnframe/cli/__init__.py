@@ -1,12 +1,15 @@
-"""The command line: flags in, library calls, one screen out.
+"""The command line: flags in, public calls, one screen out.
 
-app.py       the commands, exit codes and the process; imports no pandas, so that --help is quick
-flags.py     every flag, defined once, and the command that repeats a run
-values.py    a flag's text as the library's value
-jobs.py      what each command does
-summary.py   what each command shows
-terminal.py  users' text as harmless text of a known width
-progress.py  the progress bar
+app.py         the program: parsing, exit codes and messages
+commands.py    each command: its flags and what it does
+session.py     what the commands share: reading, notices, the report's place and its summary
+flags.py       every flag, defined once
+invocation.py  a command's checked arguments, and the line that repeats it
+values.py      a flag's text as the library's value
+shell.py       what differs between users' shells: quotes, wildcards and closed pipes
+progress.py    the progress bar
+
+Pandas and the library are imported lazily, so that --help is quick.
 """
 
 from knnframe.cli.app import main, run

@@ -1,12 +1,12 @@
 """Every flag, defined once. A command lists the ones that it takes."""
 
-import shlex
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from itertools import combinations
 from typing import Any
 
 from knnframe.cli import values
-from knnframe.errors import KnnframeError, listed, option
+from knnframe.errors import listed
 from knnframe.settings import (
     CHOICES,
     COLUMN_LISTS,
@@ -64,18 +64,16 @@ def _setting(name: str, meaning: str, default: Any) -> Flag:
     if name.endswith("_weights"):
         is_class = name == "class_weights"
         wanted = "name=weight pairs, such as a=2,b=0.5" + ", or balanced" * is_class
-        metavar, read = (
-            "A=2,B=0.5",
-            _checked(
-                name,
-                wanted,
-                lambda value: isinstance(value, dict) or (is_class and value == "balanced"),
-                values.weights,
-            ),
-        )
-    else:
-        metavar, read = "NAME" if name in CHOICES else "NUMBER", values.number
-    return Flag(name, metavar, meaning, lambda text: _as_setting(name, read(text)), default)
+        read = _checked(name, wanted, lambda value: _is_weights(value, is_class), values.weights)
+        return Flag(name, "A=2,B=0.5", meaning, lambda text: _as_setting(name, read(text)))
+    metavar = "NAME" if name in CHOICES else "NUMBER"
+    return Flag(
+        name, metavar, meaning, lambda text: _as_setting(name, values.number(text)), default
+    )
+
+
+def _is_weights(value: Any, may_be_balanced: bool) -> bool:
+    return isinstance(value, dict) or (may_be_balanced and value == "balanced")
 
 
 def _as_setting(name: str, value: Any) -> Any:
@@ -96,7 +94,11 @@ def _is_test_size(value: Any) -> bool:
 
 
 LABEL = Flag("label", "COLUMN", "The column that holds the classes; guessed if not given.")
-SETTINGS = [_setting(each.name, each.metadata["help"], each.default) for each in fields(Settings)]
+SETTINGS = [
+    _setting(each.name, each.metadata["help"], each.default)
+    for each in fields(Settings)
+    if each.name != "keep"  # only a stored model has a use for it
+]
 TUNING = [_with_candidates(flag) if flag.name in TUNABLE else flag for flag in SETTINGS]
 QUERIES = [
     Flag("query", "FILE", "Classify this file's rows, and score them if it has the label."),
@@ -153,14 +155,7 @@ LOADING = [
     Flag("na_values", "A,B", "The cells that are missing.", values.trimmed_items),
     Flag("sheet", "NAME", "A workbook's sheet, by name or by position from 0."),
 ]
-OUTPUT = [
-    Flag(
-        "out",
-        "FOLDER",
-        "Where the report goes.",
-        _checked("out", "a folder", bool, str),
-        "reports/<the input's name>",
-    ),
+WRITING = [
     Flag(
         "format",
         "NAME",
@@ -169,68 +164,19 @@ OUTPUT = [
         FORMATS[0],
     ),
     Flag("html", None, "Also write report.html, with figures."),
-    Flag("json", None, "Print summary.json and nothing else.", shapes_report=False),
+    Flag("overwrite", None, "Discard the folder's report, whatever it is of.", shapes_report=False),
+]
+OUTPUT = [
     Flag(
-        "overwrite", None, "Replace another input's report, or an edited one.", shapes_report=False
+        "out",
+        "FOLDER",
+        "Where the report goes.",
+        _checked("out", "a folder", bool, str),
+        "reports/<the input's name>",
     ),
+    *WRITING,
+    Flag("json", None, "Print summary.json and nothing else.", shapes_report=False),
 ]
 
-_RIVALS = [
-    ("query", "point"),
-    ("folds", "test_size"),
-    *((queries, split) for queries in ("query", "point") for split in ("folds", "test_size")),
-]
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for: the checked values of the flags that were given."""
-
-    inputs: list[str]
-    given: dict[str, Any]
-    command: str  # repeats the run when pasted into a shell
-
-    @classmethod
-    def of(
-        cls, name: str, inputs: Sequence[str], flags: Sequence[Flag], typed: Mapping[str, Any]
-    ) -> Request:
-        used = [flag for flag in flags if _was_given(flag, typed[flag.name])]
-        given = {flag.name: flag.read(typed[flag.name]) for flag in used}
-        for one, other in _RIVALS:
-            if one in given and other in given:
-                raise KnnframeError(f"Give either {option(one)} or {option(other)}, not both.")
-        if "" in (paths := [*inputs, given.get("query")]):
-            raise KnnframeError("A file's name is empty. Check the variable that should hold it.")
-        if paths.count("-") > 1:
-            raise KnnframeError("Standard input can be read only once. Save one table as a file.")
-        words = ["knnframe", name, *map(_as_argument, inputs)]
-        words += [word for flag in used for word in _words(flag, typed[flag.name])]
-        return cls(list(inputs), given, shlex.join(words))
-
-    def among(self, flags: Iterable[Flag]) -> dict[str, Any]:
-        """The values of those of `flags` that were given."""
-        return {flag.name: self.given[flag.name] for flag in flags if flag.name in self.given}
-
-    def settings(self, columns: Iterable[Hashable]) -> dict[str, Any]:
-        """The model's settings for a table with these columns."""
-        return {
-            name: values.column_names(value, columns) if name in COLUMN_LISTS else value
-            for name, value in self.among(SETTINGS).items()
-        }
-
-
-def _was_given(flag: Flag, typed: Any) -> bool:
-    return typed not in (None, (), []) and (typed is not False or flag.has_opposite)
-
-
-def _as_argument(path: str) -> str:
-    return f"./{path}" if path.startswith("-") and path != "-" else path
-
-
-def _words(flag: Flag, typed: Any) -> list[str]:
-    if not flag.shapes_report:
-        return []
-    if flag.metavar is None:
-        return [option(flag.name, typed)]
-    texts = typed if flag.is_repeatable else [typed]
-    return [word for text in texts for word in (flag.spelling, text)]
+#: Flags that exclude each other.
+RIVALS = list(combinations(["query", "point", "folds", "test_size"], 2))

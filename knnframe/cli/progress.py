@@ -5,10 +5,13 @@ import sys
 from threading import Lock, Timer
 from typing import Any, Self
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 PATIENCE = 1.0  # seconds before the bar appears
 
 
-class Bar:
+class ProgressBar:
     """Call it with the number of rows just done, from any thread."""
 
     def __init__(self) -> None:
@@ -24,6 +27,10 @@ class Bar:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Take the bar off the screen."""
         self._timer.cancel()
         if self._timer.is_alive():
             self._timer.join()
@@ -45,10 +52,6 @@ class Bar:
         if sys.platform != "win32":
             # Signals must reach the main thread, which may be waiting for standard input.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
-        # Short runs never pay for this import.
-        from rich import progress
-        from rich.console import Console
-
         display = progress.Progress(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),

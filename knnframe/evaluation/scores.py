@@ -88,12 +88,6 @@ class Scores:
             return self.classes
         return self.classes.astype(object).insert(len(self.classes), self.unanswered)
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        counts = np.zeros((len(self.classes), len(self.classes) + 1), np.int64)
-        counts[self.actual, self.predicted] = self.n
-        return counts
-
     @property
     def confusion(self) -> pd.DataFrame:
         shape, what = (len(self.classes), len(self._answers)), "The whole confusion matrix"

@@ -206,11 +206,6 @@ def columns_at(frame: pd.DataFrame, places: list[int], n_rows: int | None = None
     return (frame if n_rows is None else frame.iloc[:n_rows]).take(places, axis=1)
 
 
-def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy that the user's later edits do not reach, which copy-on-write makes free."""
-    return frame.copy(deep=False)
-
-
 def ids_of(frame: pd.DataFrame, id_column: Hashable | None) -> pd.Index:
     """What the rows are called: the id column where the frame has it, else the index."""
     found = None if id_column is None else find_column(frame, id_column)

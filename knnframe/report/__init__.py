@@ -1,7 +1,8 @@
-"""Frames -> CSV, Markdown, Parquet and HTML. Nothing is computed here.
+"""Results -> tables, Markdown, HTML and the terminal. Nothing is computed here.
 
-`run_report` and `side_reports` describe a report once, as the blocks of `document`; `markdown` and
-`page` render it. `tables` streams frames to files, and `folder` replaces a report whole.
+`classification`, `tuning` and `auditing` each describe a result once, as a `document.Report`.
+`markdown`, `page` and `terminal` render it, `tables` streams frames to files, and `writing` puts
+it all in a `folder`.
 """
 
 from knnframe.report.tables import to_csv, to_markdown, to_parquet, write_table

@@ -2,9 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +12,12 @@ from knnframe.report.escaping import Escape
 
 TEXT = pa.large_string()
 
-_PROBE = 2048
+#: Columns that mark our tables without an index. Sorting one leaves row numbers that say nothing.
+_LONG_TABLES = (
+    {"query_id", "neighbor_id"},
+    {"query_id", "feature", "evidence"},
+    {"k", "scale", "metric", "weights", "error_rate"},
+)
 
 
 def flattened(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
@@ -53,8 +56,7 @@ def distinct(names: Iterable[Hashable]) -> list[str]:
 
 def _index_name(frame: pd.DataFrame) -> Hashable | None:
     names, index = set(frame.columns), frame.index
-    # Sorting or filtering one of our long tables leaves row numbers that say nothing.
-    if names & {"query_id", "error_rate"} and index.dtype.kind == "i":
+    if index.dtype.kind == "i" and any(marks <= names for marks in _LONG_TABLES):
         return index.name
     if {"predicted", "vote_share"} <= names or {"suggested", "agreement"} <= names:
         return "query_id"
@@ -89,7 +91,11 @@ def spelled_out(column: pd.Series) -> pa.Array:
     return pa.array(texts, TEXT, mask=column.isna().to_numpy())
 
 
-def printable(column: pd.Series) -> pa.Array:
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
+
+
+def for_text(column: pd.Series) -> pa.Array:
     """An array of numbers, truth values or text, perhaps dictionary-encoded."""
     array = as_arrow(column)
     kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
@@ -97,45 +103,12 @@ def printable(column: pd.Series) -> pa.Array:
     return array if is_plain else spelled_out(column)
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
-
-
-class Printed(NamedTuple):
-    """A column as text. A value that repeats is printed once."""
-
-    texts: pa.Array
-    picks: np.ndarray | None  # each row's text; None if each has its own
-
-
-def as_text(array: pa.Array, escape: Escape) -> Printed:
-    """Print each cell, a missing one as nothing."""
-    if pa.types.is_dictionary(array.type) and len(array.dictionary) > len(array):
-        array = array.dictionary_decode()
-    if not pa.types.is_dictionary(array.type) and is_worth_encoding(array):
-        array = array.dictionary_encode()
-    if not pa.types.is_dictionary(array.type):
-        return Printed(_printed(array, escape), None)
-    texts, picks = _printed(array.dictionary, escape), array.indices
-    if picks.null_count:
-        picks = picks.cast(pa.int64()).fill_null(len(texts))
-        texts = pa.concat_arrays([texts, pa.array([""], TEXT)])
-    return Printed(texts, picks.to_numpy())
-
-
-def is_worth_encoding(array: pa.Array) -> bool:
-    """Whether a long array's first cells mostly repeat."""
-    repeats = 16 if pa.types.is_integer(array.type) else 4  # integers print faster than they hash
-    return len(array) > _PROBE and repeats * len(array[:_PROBE].unique()) < _PROBE
-
-
-def _printed(array: pa.Array, escape: Escape) -> pa.Array:
+def escaped(array: pa.Array, escape: Escape) -> pa.Array:
+    """Numbers as they are, and all else as escaped text."""
+    if pa.types.is_dictionary(array.type):
+        if len(array.dictionary) > len(array):
+            return escaped(array.dictionary_decode(), escape)
+        return escaped(array.dictionary, escape).take(array.indices)
     if pa.types.is_boolean(array.type):
-        texts = pc.if_else(array, text("True"), text("False"))
-    else:
-        texts = array.cast(TEXT) if is_number(array.type) else escape.column(array.cast(TEXT))
-    return texts.fill_null("") if texts.null_count else texts
-
-
-def text(value: str) -> pa.Scalar:
-    return pa.scalar(value, TEXT)
+        return pc.if_else(array, "True", "False")
+    return array if is_number(array.type) else escape.column(array.cast(TEXT))

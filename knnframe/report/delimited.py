@@ -1,19 +1,23 @@
 """Tables as lines of text: CSV and Markdown."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import BinaryIO
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from knnframe.report import cells
-from knnframe.report.cells import Printed
 from knnframe.report.escaping import CSV, MARKDOWN
+from knnframe.threads import thread_stream
+
+type AddRows = Callable[[pd.DataFrame], None]
 
 _ROWS_AT_ONCE = 1 << 15
+_UNQUOTED = csv.WriteOptions(include_header=False, batch_size=4096, quoting_style="none")
 
 
 def markdown_row(texts: Sequence[str]) -> str:
@@ -26,71 +30,55 @@ def markdown_header(texts: Sequence[str], is_number: Sequence[bool]) -> str:
     return markdown_row(texts) + markdown_row(["--:" if each else "---" for each in is_number])
 
 
-class TextFile:
-    """A table that is written piece by piece. Pieces may be printed on any thread."""
+@contextmanager
+def text_writer(file: BinaryIO, format: str, threads: int | None = None) -> Iterator[AddRows]:
+    """Give a function that adds a frame's rows to a stream. Threads print them meanwhile."""
+    header, lines = (_csv_header, _csv_lines) if format == "csv" else (_md_header, _md_lines)
+    has_header = False
 
-    is_parallel = True
-
-    def __init__(self, file: BinaryIO, format: str) -> None:
-        self._file, self._is_csv, self._has_header = file, format == "csv", False
-
-    def tasks(self, frame: pd.DataFrame) -> Iterator[Callable[[], pa.Buffer]]:
-        """The work of printing these rows; each result goes to `collect`, in order."""
-        columns = [cells.printable(column) for _, column in frame.items()]
-        if not self._has_header:
-            self._file.write(self._header([str(name) for name in frame.columns], columns).encode())
-            self._has_header = True
+    def add(frame: pd.DataFrame) -> None:
+        nonlocal has_header
+        columns = [cells.for_text(column) for _, column in frame.items()]
+        if not has_header:
+            file.write(header(list(map(str, frame.columns)), columns).encode())
+            has_header = True
         for start in range(0, len(frame) if columns else 0, _ROWS_AT_ONCE):
-            yield partial(self._lines, [each.slice(start, _ROWS_AT_ONCE) for each in columns])
+            submit(partial(lines, [each.slice(start, _ROWS_AT_ONCE) for each in columns]))
 
-    def collect(self, lines: pa.Buffer) -> None:
-        self._file.write(lines)
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _header(self, names: list[str], columns: list[pa.Array]) -> str:
-        if self._is_csv:
-            # Without the byte order mark, Excel reads UTF-8 as the local code page.
-            return "\ufeff" + ",".join(map(CSV.text, names)) + "\n"
-        is_number = [cells.is_number(column.type) for column in columns]
-        return markdown_header([MARKDOWN.text(name) for name in names], is_number)
-
-    def _lines(self, columns: list[pa.Array]) -> pa.Buffer:
-        printed = [cells.as_text(column, CSV if self._is_csv else MARKDOWN) for column in columns]
-        if self._is_csv and len(printed) == 1:  # readers skip a blank line
-            texts = pc.replace_substring_regex(printed[0].texts, "^$", '""')
-            printed = [printed[0]._replace(texts=texts)]
-        opening, between, ending = ("", ",", "\n") if self._is_csv else ("| ", " | ", " |\n")
-        marks = [between] * (len(columns) - 1) + [ending]
-        return _joined(list(_with_marks(printed, opening, marks)), len(columns[0]))
+    with thread_stream(file.write, threads) as submit:
+        yield add
 
 
-def _with_marks(columns: list[Printed], opening: str, marks: list[str]) -> Iterator[Printed]:
-    """The parts of a line. A column of few texts takes in the marks on both its sides."""
-    before = opening
-    for column, after in zip(columns, marks, strict=True):
-        if column.picks is not None:
-            sides = cells.text(before), column.texts, cells.text(after)
-            yield column._replace(texts=pc.binary_join_element_wise(*sides, cells.text("")))
-            before = ""
-        else:
-            yield from _mark(before)
-            yield column
-            before = after
-    yield from _mark(before)
+def _csv_header(names: list[str], _: list[pa.Array]) -> str:
+    return ",".join(map(CSV.text, names)) + "\n"
 
 
-def _mark(mark: str) -> list[Printed]:
-    return [Printed(pa.array([mark], cells.TEXT), np.zeros(1, np.int32))] if mark else []
+def _csv_lines(columns: list[pa.Array]) -> pa.Buffer:
+    columns = [cells.escaped(column, CSV) for column in columns]
+    if len(columns) == 1:  # readers skip a blank line
+        columns = [
+            pc.replace_substring_regex(columns[0].cast(cells.TEXT).fill_null(""), "^$", '""')
+        ]
+    # Arrow quotes all texts or none, so it leaves to us the lines in which only some are quoted.
+    with suppress(pa.ArrowInvalid):
+        table = pa.table(columns, names=[""] * len(columns))
+        csv.write_csv(table, lines := pa.BufferOutputStream(), _UNQUOTED)
+        return lines.getvalue()
+    return _joined(columns, "", ",", "\n")
 
 
-def _joined(parts: list[Printed], n_rows: int) -> pa.Buffer:
-    """One `take` from all the texts lays them end to end, twice as fast as Arrow's join."""
-    picks, start, rows = np.empty((n_rows, len(parts)), np.int64), 0, np.arange(n_rows)
-    for at, part in enumerate(parts):
-        np.add(rows if part.picks is None else part.picks, start, picks[:, at], dtype=np.int64)
-        start += len(part.texts)
-    pool = pa.concat_arrays([part.texts for part in parts])
-    _, offsets, data = pc.take(pool, picks.ravel(), boundscheck=False).buffers()
-    return data[: memoryview(offsets).cast("q")[picks.size]]
+def _md_header(names: list[str], columns: list[pa.Array]) -> str:
+    is_number = [cells.is_number(column.type) for column in columns]
+    return markdown_header([MARKDOWN.text(name) for name in names], is_number)
+
+
+def _md_lines(columns: list[pa.Array]) -> pa.Buffer:
+    return _joined([cells.escaped(column, MARKDOWN) for column in columns], "| ", " | ", " |\n")
+
+
+def _joined(columns: list[pa.Array], opening: str, between: str, ending: str) -> bytes:
+    texts = [column.cast(cells.TEXT).fill_null("") for column in columns]
+    rows = pc.binary_join_element_wise(*texts, pa.scalar(between, cells.TEXT))
+    as_list = pa.LargeListArray.from_arrays([0, len(rows)], rows)
+    inner = pc.binary_join(as_list, pa.scalar(ending + opening, cells.TEXT))[0].as_buffer()
+    return b"".join([opening.encode(), inner, ending.encode()])

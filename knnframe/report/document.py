@@ -1,6 +1,7 @@
 """What a report is made of. All text in these blocks is plain; each renderer escapes it."""
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 
@@ -23,6 +24,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     is_number: Sequence[bool]
     strong: frozenset[tuple[int, int]] = frozenset()  # (row, column) of the cells to stress
+    narrower: Table | None = None  # what a terminal shows if this one is too wide
 
 
 class Code(NamedTuple):
@@ -37,7 +39,46 @@ class Figure(NamedTuple):
     heading: str | None = None  # if the figure is a section of its own
 
 
-Block = Heading | Paragraph | Bullets | Table | Code | Figure
+type Block = Heading | Paragraph | Bullets | Table | Code | Figure
+
+
+class Limits(NamedTuple):
+    """How much of a table there is room for."""
+
+    classes: int
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """A result in words. Every renderer shows the verdict, its details and the notices."""
+
+    title: str
+    verdict: str
+    details: Sequence[str] = ()
+    remarks: Sequence[str] = ()  # further details, which the terminal leaves out
+    guess: str | None  # the notice of a guessed label, which is said before all else
+    notices: Sequence[str]
+    settings: str = ""
+    choice: str | None = None  # how the settings were chosen
+    fold_choice: str = ""  # where the folds chose otherwise
+    sections: Callable[[], Iterable[Block]]
+    excerpts: Callable[[Limits], Iterable[Iterable[Block]]]  # the tables for one screen
+    facts: Callable[[], dict[str, Any]]  # for summary.json
+
+    def opening(self) -> list[Block]:
+        """A guessed label, the verdict, and all that might change how far it is believed."""
+        blocks: list[Block] = [Paragraph(self.guess)] if self.guess else []
+        blocks += [Paragraph(self.verdict, True), Bullets([*self.details, *self.remarks])]
+        notices = self.other_notices()
+        return [*blocks, Heading("Notices"), Bullets(notices)] if notices else blocks
+
+    def other_notices(self) -> list[str]:
+        return [notice for notice in self.notices if notice != self.guess]
+
+    def blocks(self) -> list[Block]:
+        """The whole of report.md and report.html."""
+        return [Heading(self.title, 1), *self.opening(), *self.sections()]
 
 
 def table(columns: Mapping[str, Iterable[str]], numbers: Container[str] = ()) -> Table:

@@ -10,15 +10,26 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knnframe.errors import printable
+
+_MAYBE_UNPRINTABLE = r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]"
+
+
+def visible(text: str) -> str:
+    """Spell out control characters, but for the line breaks that a page can show."""
+    return "\n".join(map(printable, re.split(r"\r\n|\r|\n", text)))
+
 
 class Escape(NamedTuple):
     """Text that matches `suspect` goes through the rules, in order."""
 
     suspect: str
     rules: tuple[tuple[str, str], ...]
+    spells_controls: bool = False
 
     def text(self, text: str) -> str:
         """Escape one text."""
+        text = visible(text) if self.spells_controls else text
         if re.search(self.suspect, text, re.ASCII):
             for pattern, replacement in self.rules:
                 text = re.sub(pattern, replacement, text, flags=re.ASCII)
@@ -26,6 +37,8 @@ class Escape(NamedTuple):
 
     def column(self, cells: pa.Array) -> pa.Array:
         """Escape an array of texts."""
+        if self.spells_controls and pc.match_substring_regex(cells, _MAYBE_UNPRINTABLE).true_count:
+            cells = pa.array([each and visible(each) for each in cells.to_pylist()], cells.type)
         is_suspect = pc.match_substring_regex(cells, self.suspect).fill_null(False)
         if not is_suspect.true_count:
             return cells
@@ -54,7 +67,7 @@ _MARKS = r"\\`*\[\]|~$@"
 
 #: Marks that mean nothing where they stand, as in `bill_length` and `<=50K`, stay readable.
 MARKDOWN = Escape(
-    rf"[{_MARKS}<&\r\n]|\b_|_\b|__|://|www\.|^ | $",
+    rf"[{_MARKS}<&\n]|\b_|_\b|__|://|www\.|^ | $",
     (
         (rf"([{_MARKS}_])", r"\\\1"),
         (r"([0-9A-Za-z])\\_([0-9A-Za-z])", r"\1_\2"),
@@ -62,7 +75,8 @@ MARKDOWN = Escape(
         (r"<([A-Za-z/!?])", r"&lt;\1"),
         (r"://", r"\\://"),
         (r"www\.", r"www\\."),
-        (r"\r\n|\r|\n", "<br>"),
+        (r"\n", "<br>"),
         (r"^ | $", "&#32;"),
     ),
+    spells_controls=True,
 )

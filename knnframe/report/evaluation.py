@@ -2,22 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from knnframe.classifier import Model
 from knnframe.classifier.tables import require_room_for_neighbors
+from knnframe.errors import notify, printable, quoted
 from knnframe.evaluation import Batch, Run, Scores
 from knnframe.evaluation.views import Marks
-from knnframe.features.frames import snapshot
-from knnframe.report import markdown, run_report, wording
+from knnframe.report import confusion, markdown
+from knnframe.report.classification import describe, write_run
+from knnframe.report.document import Paragraph, Report
 from knnframe.report.files import StrPath
 from knnframe.report.sections import Context
-from knnframe.report.writing import Order, python_call, write_run
+from knnframe.report.writing import ReportOptions
+lazy from knnframe.report.canvas import drawn
+lazy from knnframe.report.figures import figures_of
+lazy from knnframe.report.page import render_fragment
+lazy from knnframe.report.terminal import Terminal
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+_REPR_WIDTH = 120
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,12 +93,12 @@ class Evaluation:
     @property
     def predictions(self) -> pd.DataFrame:
         """A row for each evaluated row: `actual`, then the columns of `Model.classify`."""
-        return snapshot(self._batch.predictions)
+        return self._batch.predictions.copy(deep=False)
 
     @property
     def neighbors(self) -> pd.DataFrame:
         """The neighbours that made those predictions, as in `Model.neighbors`."""
-        return snapshot(self._neighbors)
+        return self._neighbors.copy(deep=False)
 
     @cached_property
     def _neighbors(self) -> pd.DataFrame:
@@ -112,18 +117,20 @@ class Evaluation:
 
     def to_markdown(self) -> str:
         """The text of report.md."""
-        context = Context(self._run.training, python_call(self._run))
-        return markdown.render(run_report.describe(self._run.findings, context, {}))
+        return markdown.render(self._report.blocks())
 
     def write(
         self, folder: StrPath, format: str = "csv", html: bool = False, overwrite: bool = False
     ) -> None:
         """Write report.md, summary.json, the tables in `format` and, if `html`, report.html.
 
-        An earlier report in the folder is replaced whole; one that was edited, or is of another
-        input, only with `overwrite`. Other files are never touched.
+        An earlier report of the same rows and label is replaced whole, and one of other rows or
+        another label is first moved to `earlier` in the folder. One that was edited, or is of
+        another table, is refused. `overwrite` discards any of them. Other files are never touched.
         """
-        write_run(self._run, Order(folder, format, html, overwrite))
+        options = ReportOptions(folder, format, html, overwrite, self._call)
+        if kept := write_run(self._run, options).kept:
+            notify(f"The earlier job's report is kept in {quoted(kept, 200)}.")
 
     def plot_confusion(self, ax: Axes | None = None) -> Axes:
         """Draw the confusion matrix as a heat map."""
@@ -138,24 +145,32 @@ class Evaluation:
         return self._plot("map", ax)
 
     def _plot(self, name: str, ax: Axes | None) -> Axes:
-        from knnframe.report.canvas import drawn
-        from knnframe.report.figures import figures_of
-
         marks = Marks()
         if name == "map":
             marks.record(self._batch)
         return drawn(figures_of(self._run, marks)[name], ax)
 
+    @property
+    def _call(self) -> str:
+        """The call that repeats the run."""
+        run = self._run
+        given = {"label": run.training.schema.label, **run.split, **run.settings.changed()}
+        spelled = (f"{key}={list(v) if isinstance(v, tuple) else v!r}" for key, v in given.items())
+        frames = "train, test" if run.protocol is None else "train"
+        return f"knnframe.evaluate({frames}, {', '.join(spelled)})"
+
+    @property
+    def _report(self) -> Report:
+        return describe(self._run, Context(self._run.training, self._call))
+
     def __repr__(self) -> str:
-        findings = self._run.findings
-        guess, notices = wording.split_guess(findings.notices)
-        matrix = wording.confusion_excerpt(self._scores, run_report.MOST_CLASSES)
-        with pd.option_context("display.unicode.east_asian_width", True):
-            table = map(str.rstrip, matrix.to_string().splitlines())
-        lines = [*guess, wording.verdict(findings), *wording.score_lines(findings)]
-        return "\n".join([*lines, wording.settings_line(self.model), *table, *notices])
+        report = self._report
+        head = filter(None, [report.guess, report.verdict, *report.details, report.settings])
+        matrix = confusion.for_screen(self._scores, confusion.MOST_CLASSES_SHOWN)
+        lines = [*head, *Terminal(_REPR_WIDTH).render(matrix), *report.other_notices()]
+        return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
-        from knnframe.report.page import render_fragment
-
-        return render_fragment(run_report.overview(self._run.findings, Context(self._run.training)))
+        report = self._report
+        matrix = confusion.with_totals(self._scores, "the evaluation's confusion table")
+        return render_fragment([*report.opening(), Paragraph(report.settings), *matrix])

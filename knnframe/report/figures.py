@@ -12,9 +12,9 @@ from matplotlib.ticker import NullLocator
 
 from knnframe.errors import counted
 from knnframe.evaluation import Run, Scores, views
-from knnframe.report import wording
+from knnframe.report import confusion
 from knnframe.report.document import Figure
-from knnframe.report.lettering import lettered
+from knnframe.report.fonts import figure_texts
 
 _MOST_CLASSES = 30
 _MOST_LINES = 6
@@ -45,7 +45,7 @@ def figures_of(run: Run, marks: views.Marks) -> dict[str, Figure]:
 
 
 def draw_confusion(scores: Scores, axes: Axes) -> str:
-    matrix = wording.confusion_excerpt(scores, _MOST_CLASSES)
+    matrix = confusion.excerpt(scores, _MOST_CLASSES)
     counts, size = matrix.to_numpy(), 10 if len(matrix) <= 12 else 8
     colours = _heat(counts, len(scores.classes) > _MOST_CLASSES)
     axes.imshow(colours, aspect="auto", interpolation="nearest")
@@ -54,7 +54,7 @@ def draw_confusion(scores: Scores, axes: Axes) -> str:
         style: dict[str, Any] = {"color": ink if count else _GREY, "size": size - (size < 10)}
         text = _brief(count) if len(matrix) > 4 else f"{count:,}"
         axes.text(column, row, text, ha="center", va="center", in_layout=False, **style)
-    across, literal = lettered(matrix.columns)
+    across, literal = figure_texts(matrix.columns)
     down = across[: len(matrix)]
     is_crowded = len(across) * max(map(len, across)) > 32 + 2 * len(across)
     slant: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
@@ -157,7 +157,7 @@ def draw_map(view: views.Map, classes: Sequence[Any], axes: Axes) -> str:
     legend = _legend(axes, [layer for _, layer in layers], [name for name, _ in layers])
     for dot in legend.legend_handles[: len(groups)]:
         dot.set_sizes([45])
-    (across, down), literal = lettered(view.axes, 45)
+    (across, down), literal = figure_texts(view.axes, 45)
     axes.set_xlabel(across, **literal)
     axes.set_ylabel(down, **literal)
     if view.kept_variance is not None:
@@ -202,7 +202,7 @@ def _some(count: int, total: int, noun: str) -> str:
 
 
 def _legend(axes: Axes, handles: Sequence[Any], values: Sequence[Any], longest: int = 24) -> Any:
-    names, literal = lettered(values, longest)
+    names, literal = figure_texts(values, longest)
     # The names are set afterwards, because a legend drops those that start with an underscore.
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     legend = axes.legend(handles, ["-"] * len(names), **place)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from knnframe.errors import KnnframeError, quoted
 
-StrPath = str | os.PathLike[str]
+type StrPath = str | os.PathLike[str]
 
 
 @contextmanager

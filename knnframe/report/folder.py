@@ -1,106 +1,104 @@
-"""Whose files a folder holds, and when a new report may take their place."""
+"""When a new report may take a folder, and what becomes of the one that is there."""
 
 import errno
-import json
 import os
-import zlib
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 from knnframe.errors import KnnframeError, listed, option, quoted, speaks_in_flags
-from knnframe.report import swap
+from knnframe.report import transaction
 from knnframe.report.files import StrPath, explained, made
+from knnframe.report.manifest import MANIFEST, POINTS, Job, Manifest, write_manifest
+from knnframe.report.transaction import EARLIER
 
-MANIFEST = ".knnframe.json"
-ALWAYS_WRITTEN = ("report.md", "summary.json")
-
-_LARGEST_HASHED = 1 << 23
+_LONGEST_NAME = 60
 
 
-class Destination:
-    """A report's folder. `subject` stands for the input where there are no input files."""
+class ReportFolder:
+    """The folder for a job's report. The job may still change until its files are written."""
 
-    def __init__(
-        self,
-        folder: StrPath,
-        inputs: Iterable[StrPath],
-        overwrite: bool,
-        kind: str | None = None,
-        subject: str | None = None,
-    ) -> None:
-        self._folder, self._overwrite, self._kind = Path(folder).expanduser(), overwrite, kind
-        paths = sorted(_seen_from(self._folder, path) for path in inputs if path != "-")
-        self._inputs = paths or ([subject] if subject else [])
-        with explained(self._folder):
-            swap.recover(self._folder)
+    def __init__(self, path: StrPath, job: Job, overwrite: bool) -> None:
+        self._path, self._job, self._overwrite = Path(path).expanduser(), job, overwrite
+        self._shown = quoted(self._path, 200)
+        self.kept: Path | None = None  # where another job's report was moved to
 
     @contextmanager
     def replaced(self, names: Iterable[str]) -> Iterator[Path]:
         """Give a place to write these files. They replace the earlier report once all are whole."""
-        names = [*ALWAYS_WRITTEN, *names]
-        self.check(names)
-        with explained(self._folder), made(self._folder), swap.workspace(self._folder) as draft:
-            yield draft
-            files = {path.name: _fingerprint(path) for path in sorted(draft.iterdir())}
-            manifest = {"kind": self._kind, "inputs": self._inputs, "files": files}
-            (draft / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", "ascii")
-            # The folder may have changed during a long run.
-            swap.swap(self._folder, self.check(files))
+        with explained(self._path):
+            transaction.recover(self._path)
+            self._check(names)
+            with made(self._path), transaction.begin(self._path) as draft:
+                yield draft
+                # The folder may have changed during a long run.
+                old = self._check(write_manifest(draft, self._job))
+                keep_as = self._free_name(old.job) if old and self._keeps(old) else None
+                transaction.commit(self._path, [*old.files, MANIFEST] if old else [], keep_as)
+        self.kept = self._path / EARLIER / keep_as if keep_as else None
 
-    def check(self, names: Iterable[str]) -> list[str]:
-        """Refuse unless these files may be written; give those of the earlier report."""
-        if "." in self._inputs:
+    def _check(self, names: Iterable[str]) -> Manifest | None:
+        """Refuse unless these files may be written, and give the earlier report's manifest."""
+        if "." in self._job.inputs:
             raise KnnframeError(
-                f"{quoted(self._folder, 200)} is the input, and the next run would read a report "
-                f"there as data. Keep the two apart: {_elsewhere()}."
+                f"{self._shown} is the input, and the next run would read a report there as data. "
+                f"Keep the two apart: {_elsewhere()}."
             )
-        with explained(self._folder):
-            _require_writable(self._folder)
-            manifest = _read_manifest(self._folder)
-            ours = [MANIFEST, *manifest["files"]] if manifest else []
-            self._refuse_strangers(name for name in [*names, MANIFEST] if name not in ours)
-            if manifest and manifest["files"] and not self._overwrite:
-                self._refuse_loss(manifest)
-        return ours
-
-    def _refuse_strangers(self, names: Iterable[str]) -> None:
-        if taken := [name for name in dict.fromkeys(names) if os.path.lexists(self._folder / name)]:
+        _require_writable(self._path)
+        old = Manifest.read(self._path)
+        ours = [MANIFEST, *old.files] if old else []
+        strangers = (name for name in [*names, MANIFEST] if name not in ours)
+        if taken := [name for name in strangers if os.path.lexists(self._path / name)]:
             raise KnnframeError(
-                f"{quoted(self._folder, 200)} holds {listed(taken)}, which knnframe did not write "
-                f"and will not replace. Move {'it' if len(taken) == 1 else 'them'}, or "
-                f"{_elsewhere()}."
+                f"{self._shown} holds {listed(taken)}, which knnframe did not write and will not "
+                f"replace. Move {'it' if len(taken) == 1 else 'them'}, or {_elsewhere()}."
             )
+        if old and old.files and not self._overwrite:
+            self._refuse_loss(old)
+        for name in ours:
+            _require_closed(self._path / name)
+        return old
 
-    def _refuse_loss(self, manifest: dict[str, Any]) -> None:
-        files = manifest["files"]
-        if self._inputs and manifest["inputs"] != self._inputs:
-            paths = (self._folder / str(each) for each in manifest["inputs"][:1])
-            named = (f", {quoted(path.resolve(), 200)}" for path in paths if path.exists())
+    def _keeps(self, old: Manifest) -> bool:
+        is_worth_keeping = bool(old.files) and old.job != self._job and old.job.queries != POINTS
+        return is_worth_keeping and not self._overwrite
+
+    def _refuse_loss(self, old: Manifest) -> None:
+        if old.job.inputs != self._job.inputs:
+            paths = (self._path / str(each) for each in old.job.inputs[:1])
+            named = (f", {quoted(path.resolve(), 200)}" for path in paths if os.path.lexists(path))
             problem = f"a report of another input{next(named, '')}"
-        elif self._kind and manifest["kind"] != self._kind:
-            problem = f"a report of another kind, from {quoted(manifest['kind'])}"
-        elif edited := [name for name in files if _fingerprint(self._folder / name) != files[name]]:
+        elif old.job.kind != self._job.kind:
+            problem = f"a report of another kind, from {quoted(old.job.kind)}"
+        elif self._keeps(old):
+            return _require_writable(self._path / EARLIER)
+        elif edited := old.edited(self._path):
             problem = f"a report that was changed since it was written, in {listed(edited)}"
         else:
-            return
+            return None
         raise KnnframeError(
-            f"{quoted(self._folder, 200)} holds {problem}. Replace it with "
-            f"{option('overwrite', True)}, or {_elsewhere()}."
+            f"{self._shown} holds {problem}. Replace it with {option('overwrite', True)}, or "
+            f"{_elsewhere()}."
         )
+
+    def _free_name(self, job: Job) -> str:
+        """A name in `earlier` that is unused, or has only an untouched report of the same job."""
+        stem = re.sub(r"[^\w.-]+", "_", str(job.name))[:_LONGEST_NAME].strip("._-") or "report"
+        names = (stem if at == 1 else f"{stem}-{at}" for at in count(1))
+        return next(name for name in names if _is_free(self._path / EARLIER / name, job))
+
+
+def _is_free(place: Path, job: Job) -> bool:
+    if not (kept := Manifest.read(place)):
+        return not os.path.lexists(place)
+    is_alone = {path.name for path in place.iterdir()} == {MANIFEST, *kept.files}
+    return job.label is not None and kept.job == job and is_alone and not kept.edited(place)
 
 
 def _elsewhere() -> str:
     return "choose another folder" + (f" with {option('out')}" if speaks_in_flags.get() else "")
-
-
-def _seen_from(folder: Path, path: StrPath) -> str:
-    """An input's path from the report, which holds when both are moved or cloned together."""
-    real = os.path.realpath(path)
-    with suppress(ValueError):  # no relative path leads to another drive
-        real = os.path.relpath(real, os.path.realpath(folder))
-    return Path(real).as_posix()
 
 
 def _require_writable(folder: Path) -> None:
@@ -114,19 +112,13 @@ def _require_writable(folder: Path) -> None:
         raise PermissionError(errno.EACCES, "")
 
 
-def _read_manifest(folder: Path) -> dict[str, Any] | None:
-    """What the last run wrote down, less the files that are gone; None if it is not ours."""
-    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-        noted = json.loads((folder / MANIFEST).read_bytes())
-        present = [path for path in sorted(folder.iterdir()) if path.name in noted["files"]]
-        files = {path.name: noted["files"][path.name] for path in present if path.is_file()}
-        return {"kind": noted["kind"], "inputs": list(noted["inputs"]), "files": files}
-    return None
-
-
-def _fingerprint(path: Path) -> str:
-    """Small files are known by content, which survives a copy; large ones are not read again."""
-    status = path.stat()
-    if status.st_size > _LARGEST_HASHED:
-        return f"{status.st_size} bytes, time {status.st_mtime_ns}"
-    return f"{status.st_size} bytes, crc {zlib.crc32(path.read_bytes()):08x}"
+def _require_closed(path: Path) -> None:
+    """On Windows, a file that Excel has open can be neither opened for writing nor moved."""
+    try:
+        if os.access(path, os.W_OK):
+            path.open("r+b").close()
+    except PermissionError:
+        raise KnnframeError(
+            f"{quoted(path, 200)} is open in another program, such as Excel. Close it, or "
+            f"{_elsewhere()}."
+        ) from None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from knnframe.report.delimited import markdown_header, markdown_row
 from knnframe.report.document import Block, Bullets, Code, Heading, Paragraph, Table
-from knnframe.report.escaping import MARKDOWN
+from knnframe.report.escaping import MARKDOWN, visible
 
 
 def render(blocks: Iterable[Block]) -> str:
@@ -25,7 +25,7 @@ def _block(block: Block) -> str:
             return _table(block)
         case Code(text):
             fence = max(["``", *re.findall("`+", text)], key=len) + "`"
-            return f"{fence}\n{text}\n{fence}"
+            return f"{fence}\n{visible(text)}\n{fence}"
     return ""
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from knnframe.report.document import Block, Figure
+from knnframe.report.document import Block
+from knnframe.report.escaping import visible
+lazy from knnframe.report.canvas import as_svg
 
 
 def render_page(blocks: Iterable[Block]) -> str:
     """A page that loads nothing and runs nothing."""
-    return _render("page.html", blocks)
+    return _render("page.html", blocks, as_svg=as_svg)
 
 
 def render_fragment(blocks: Iterable[Block]) -> str:
@@ -19,15 +21,9 @@ def render_fragment(blocks: Iterable[Block]) -> str:
     return _render("fragment.html", blocks)
 
 
-def _render(template: str, blocks: Iterable[Block]) -> str:
+def _render(template: str, blocks: Iterable[Block], **functions: object) -> str:
     kinds = [(type(block).__name__, block) for block in blocks]
-    return _environment().get_template(template).render(blocks=kinds, as_svg=_as_svg)
-
-
-def _as_svg(figure: Figure, number: int) -> tuple[str, str]:
-    from knnframe.report.canvas import as_svg
-
-    return as_svg(figure, f"figure{number}")
+    return _environment().get_template(template).render(blocks=kinds, **functions)
 
 
 @cache
@@ -35,6 +31,7 @@ def _environment() -> Environment:
     return Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

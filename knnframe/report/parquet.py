@@ -1,9 +1,7 @@
 """Tables as Parquet, whose one schema has to hold every piece."""
 
 import json
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +12,21 @@ import pyarrow.parquet as pq
 from knnframe.report import cells
 
 
-class ParquetFile:
+class WideningWriter:
     """A table that is written piece by piece, and copied over if a piece needs wider types."""
-
-    is_parallel = False
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._writer: Any = None
-        self._repetitive: list[str] = []
         self._filled: set[str] = set()  # the columns that have held a value
-
-    def tasks(self, frame: pd.DataFrame) -> Iterator[Callable[[], None]]:
-        """The work of writing these rows."""
-        yield partial(self._write, _table(frame))
-
-    def collect(self, _: None) -> None:
-        """The task has written its rows itself."""
 
     def close(self) -> None:
         if self._writer is not None:
             self._writer.close()
 
-    def _write(self, table: pa.Table) -> None:
+    def write(self, frame: pd.DataFrame) -> None:
+        table = _table(frame)
         if self._writer is None:
-            self._repetitive = [f.name for f in table.schema if _repeats(table[f.name].chunk(0))]
             self._open(table.schema)
         elif not (wider := self._wider(table)).equals(self._writer.schema, check_metadata=True):
             self._rewrite(wider)
@@ -46,7 +34,9 @@ class ParquetFile:
         self._writer.write_table(_cast(table, self._writer.schema))
 
     def _open(self, schema: pa.Schema) -> None:
-        self._writer = pq.ParquetWriter(self._path, schema, use_dictionary=self._repetitive)
+        # Distances and shares seldom repeat, and a dictionary that is given up costs time.
+        repeating = [each.name for each in schema if not pa.types.is_floating(each.type)]
+        self._writer = pq.ParquetWriter(self._path, schema, use_dictionary=repeating)
 
     def _wider(self, table: pa.Table) -> pa.Schema:
         """The schema for the rows so far and these. A column without a value has no say."""
@@ -77,14 +67,11 @@ def _table(frame: pd.DataFrame) -> pa.Table:
         {"name": name, "field_name": name, "numpy_type": str(dtype), "metadata": None}
         | {"pandas_type": str(dtype.numpy_dtype)}
         for name, dtype in zip(names, frame.dtypes, strict=True)
-        if dtype.kind in "iub" and not isinstance(dtype, pd.ArrowDtype) and _is_nullable(dtype)
+        if dtype.kind in "iub" and hasattr(dtype, "numpy_dtype")
+        if not isinstance(dtype, pd.ArrowDtype)
     ]
     fields = [(name, array.type) for name, array in zip(names, arrays, strict=True)]
     return pa.Table.from_arrays(arrays, schema=_schema(fields, notes))
-
-
-def _is_nullable(dtype: Any) -> bool:
-    return hasattr(dtype, "numpy_dtype")
 
 
 def _schema(fields: list[tuple[str, pa.DataType]], notes: list[dict[str, Any]]) -> pa.Schema:
@@ -99,12 +86,6 @@ def _note(schemas: list[pa.Schema], name: str) -> dict[str, Any] | None:
 
 def _filled(table: pa.Table) -> set[str]:
     return {name for name in table.column_names if table[name].null_count < len(table)}
-
-
-def _repeats(array: pa.Array) -> bool:
-    if pa.types.is_nested(array.type):
-        return False
-    return pa.types.is_dictionary(array.type) or cells.is_worth_encoding(array)
 
 
 def _common_type(kinds: list[pa.DataType]) -> pa.DataType:

@@ -1,41 +1,65 @@
 """Parts that several kinds of report have."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from knnframe.classifier import Model
-from knnframe.errors import counted, listed, quoted
+from knnframe.errors import counted, listed, option, quoted
 from knnframe.evaluation.views import values_of
 from knnframe.features import Training
 from knnframe.loaders import source_name
-from knnframe.report import listings, wording
+from knnframe.report import wording
 from knnframe.report.document import Block, Bullets, Code, Heading, Paragraph, Table, table
-from knnframe.report.wording import shown
+from knnframe.report.wording import number, percent, shown
+from knnframe.settings import Settings
 from knnframe.version import __version__
 
-MOST_NEIGHBORS = 15
 MOST_VALUES = 4
+#: A neighbour table is not written if it is past both of these. With a small k it stays in
+#: proportion to the queries, however many they are.
+MOST_NEIGHBOR_ROWS, LARGE_K = 5_000_000, 100
+
+_MOST_NEIGHBORS = 15
 _MOST_COLUMNS = 40
 
 
-class Context(NamedTuple):
+@dataclass
+class Context:
     """What a report says of its own making."""
 
     training: Training
     command: str | None = None
     read: Sequence[str] = ()
     format: str | None = None  # of the tables beside it, if it has any
+    omission: str | None = None  # why the neighbour table is not among them
 
-    def full(self, name: str) -> str:
+    def place_of(self, name: str) -> str:
         """Where the reader finds the whole of a table."""
+        if name == "neighbors" and self.omission:
+            return "the neighbour table, which was too large to write"
         return f"{name}.{self.format}" if self.format else f"the evaluation's {name} table"
 
+    def admits_neighbors(self, n_rows: int, n_queries: int) -> bool:
+        """Whether to write a neighbour table of this size. If not, the report will say so."""
+        if n_rows > max(MOST_NEIGHBOR_ROWS, LARGE_K * n_queries):
+            self.omission = (
+                f"The neighbour table was not written: it has {n_rows:,} rows, and the limit for "
+                f"a k above {LARGE_K} is {MOST_NEIGHBOR_ROWS:,}. To get it, lower {option('k')}, "
+                f"or take up to {MOST_NEIGHBOR_ROWS * n_queries // n_rows:,} rows at a time, as "
+                "queries or in Model.neighbors."
+            )
+        return self.omission is None
+
+    def title(self, action: str) -> str:
+        label, source = self.training.schema.label, source_name(self.training.frame)
+        return f"{action} {quoted(label)}{f' in {source}' if source else ''}"
+
     @property
-    def noun(self) -> str:
-        """What stands before a row's id in a heading."""
-        return "Row" if self.training.schema.id is None else listings.row_noun(self.training)
+    def guess(self) -> str | None:
+        return self.training.schema.label_notice
 
     @property
     def naming(self) -> str:
@@ -44,33 +68,43 @@ class Context(NamedTuple):
         is_counter = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
         return "Rows are numbered from 0." if is_counter and self.training.schema.id is None else ""
 
+    def row_heading(self, row_id: Any, text: str) -> Heading:
+        return Heading(f"{self._id_name('Row')} {shown(row_id)}: {text}", 3)
 
-def title(action: str, context: Context) -> Heading:
-    label, source = context.training.schema.label, source_name(context.training.frame)
-    return Heading(f"{action} {quoted(label)}{f' in {source}' if source else ''}", 1)
+    def row_table(
+        self, ids: Iterable[Any], columns: Mapping[str, list[str]], numbers: Container[str]
+    ) -> Table:
+        """A table of the user's rows under their ids, without the columns that are empty."""
+        filled = {name: texts for name, texts in columns.items() if any(texts)}
+        listing = table({"": map(shown, ids)} | filled, numbers)
+        return listing._replace(header=[self._id_name("row"), *filled])
+
+    def _id_name(self, default: str) -> str:
+        return default if self.training.schema.id is None else str(self.training.schema.id)
 
 
-def opening(verdict: str, details: Sequence[str], notices: list[str]) -> Iterator[Block]:
-    """A guessed label, the verdict, and all that might change how far it is believed."""
-    guess, others = wording.split_guess(notices)
-    yield from map(Paragraph, guess)
-    yield Paragraph(verdict, is_verdict=True)
-    yield Bullets(details)
-    if others:
-        yield Heading("Notices")
-        yield Bullets(others)
+def neighbor_table(neighbors: pd.DataFrame) -> Table:
+    """Some of one query's neighbours."""
+    columns = {
+        "rank": map(str, neighbors["neighbor_rank"].tolist()),
+        "neighbour": map(shown, neighbors["neighbor_id"].tolist()),
+        "class": map(shown, neighbors["neighbor_label"].tolist()),
+        "distance": map(number, neighbors["distance"].tolist()),
+        "vote": map(percent, neighbors["vote"].tolist()),
+    }
+    return table(columns, numbers={"rank", "distance", "vote"})
 
 
 def neighbor_blocks(
     neighbors: pd.DataFrame, own: Mapping[Hashable, Any], ties: str, context: Context
 ) -> Iterator[Block]:
     """One query's neighbours, with their values under its `own`, and what the table leaves out."""
-    first = neighbors.iloc[:MOST_NEIGHBORS]
-    listing = listings.of_neighbors(first)
+    first = neighbors.iloc[:_MOST_NEIGHBORS]
+    listing = neighbor_table(first)
     if own and (theirs := values_of(context.training, first, list(own))) is not None:
         listing = _with_values(listing, own, theirs)
     yield listing
-    yield from left_to(len(neighbors) - len(first), "neighbour", context.full("neighbors"))
+    yield from left_to(len(neighbors) - len(first), "neighbour", context.place_of("neighbors"))
     yield Paragraph(wording.tie_note(neighbors, ties))
 
 
@@ -91,11 +125,24 @@ def left_to(count: int, noun: str, place: str, plural: str | None = None) -> Ite
         yield Paragraph(f"{more} {'is' if count == 1 else 'are'} in {place}.")
 
 
-def model_blocks(model: Model, context: Context, more: Iterable[Block] = ()) -> Iterator[Block]:
+def first_of(listing: Table, n_rows: int) -> list[Block]:
+    """For a screen, the first rows of a table that has `n_rows`."""
+    n_more = n_rows - len(listing.rows)
+    return [listing, Paragraph(f"... and {n_more:,} more" if n_more else "")] if n_rows else []
+
+
+def model_facts(model: Model) -> dict[str, Any]:
+    names = "label", "features", "classes", *wording.SETTINGS, "ties", "choice", "n_train"
+    return {name: getattr(model, name) for name in names}
+
+
+def model_blocks(
+    model: Model, settings: Settings, context: Context, more: Iterable[Block] = ()
+) -> Iterator[Block]:
     """The settings in force, what was read, and each column's treatment."""
     yield Heading("The model")
-    settings = f"Nearest neighbours with {wording.model_line(model)}."
-    yield Paragraph(" ".join(filter(None, [settings, model.choice])))
+    line = f"Nearest neighbours with {wording.model_line(model, settings)}."
+    yield Paragraph(" ".join(filter(None, [line, model.choice])))
     yield from more
     yield from data_blocks(context)
     columns = model.columns
@@ -122,7 +169,3 @@ def closing(context: Context) -> Iterator[Block]:
         yield Heading("To repeat this")
         yield Code(context.command)
     yield Paragraph(f"Written by knnframe {__version__}.")
-
-
-def counts(values: Iterable[int]) -> list[str]:
-    return [f"{value:,}" for value in values]

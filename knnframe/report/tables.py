@@ -1,9 +1,8 @@
 """Write any of knnframe's frames as CSV, Markdown or Parquet."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any, overload
@@ -12,16 +11,15 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError, listed, option, quoted
 from knnframe.report.cells import flattened
-from knnframe.report.delimited import TextFile
+from knnframe.report.delimited import AddRows, text_writer
 from knnframe.report.files import StrPath, replacing
-from knnframe.search import available_cores
 from knnframe.settings import FORMATS, refused
+from knnframe.threads import thread_stream
+lazy from knnframe.report.parquet import WideningWriter
 
 _SPELLINGS = {"markdown": "md", "pq": "parquet"}
-_LEAST_ROWS_THREADED = 1 << 14
 
 type Tabular = pd.DataFrame | pd.Series
-type Add = Callable[[pd.DataFrame], None]
 
 
 def write_table(frame: Tabular, path: StrPath, *, format: str | None = None) -> None:
@@ -30,14 +28,9 @@ def write_table(frame: Tabular, path: StrPath, *, format: str | None = None) -> 
     An index that says something becomes the first column. An earlier file at `path` stays whole
     until the new one is.
     """
-    table, suffix = flattened(frame), Path(path).suffix[1:].lower()
-    if format is None and _SPELLINGS.get(suffix, suffix) not in FORMATS:
-        raise KnnframeError(
-            f"The name {quoted(path, 200)} does not say which format to write. End it in one of "
-            f"{listed('.' + each for each in FORMATS)}, or give {option('format')}."
-        )
-    format = checked_format(format or suffix)
-    with replacing(path) as draft, table_file(draft, format) as add:
+    table = flattened(frame)
+    format = checked_format(format or format_of(path))
+    with replacing(path) as draft, table_writer(draft, format) as add:
         add(table)
 
 
@@ -70,6 +63,17 @@ def to_parquet(frame: Tabular, path: StrPath) -> None:
     write_table(frame, path, format="parquet")
 
 
+def format_of(path: StrPath) -> str:
+    """The format that a file's name ends in."""
+    suffix = Path(path).suffix[1:].lower()
+    if _SPELLINGS.get(suffix, suffix) not in FORMATS:
+        raise KnnframeError(
+            f"The name {quoted(path, 200)} does not say which format to write. End it in one of "
+            f"{listed('.' + each for each in FORMATS)}, or give {option('format')}."
+        )
+    return checked_format(suffix)
+
+
 def checked_format(format: Any) -> str:
     """The format's file suffix."""
     if (known := _SPELLINGS.get(str(format), str(format))) not in FORMATS:
@@ -81,51 +85,25 @@ def _text_or_file(frame: Tabular, path: StrPath | None, format: str) -> str | No
     if path is not None:
         write_table(frame, path, format=format)
         return None
-    buffer = BytesIO()
-    with _fed(TextFile(buffer, format), None) as add:
+    with text_writer(buffer := BytesIO(), format) as add:
         add(flattened(frame))
-    return buffer.getvalue().decode("utf-8-sig")
+    return buffer.getvalue().decode()
 
 
 @contextmanager
-def table_file(path: Path, format: str, threads: int | None = None) -> Iterator[Add]:
+def table_writer(path: Path, format: str, threads: int | None = None) -> Iterator[AddRows]:
     """Give a function that adds a frame's rows, without its index, to a new file."""
-    if format == "parquet":
-        from knnframe.report.parquet import ParquetFile
+    if format != "parquet":
+        with path.open("wb") as file, text_writer(file, format, threads) as add_text:
+            # Without the byte order mark, Excel reads UTF-8 as the local code page.
+            file.write("\ufeff".encode() * (format == "csv"))
+            yield add_text
+        return
+    with closing(WideningWriter(path)) as writer, ExitStack() as under_way:
 
-        file: Any = ParquetFile(path)
-    else:
-        file = TextFile(path.open("wb"), format)
-    with closing(file), _fed(file, threads) as add:
+        def add(frame: pd.DataFrame) -> None:
+            under_way.close()  # one piece at a time is written while the caller goes on
+            submit = under_way.enter_context(thread_stream(lambda _: None, threads))
+            submit(partial(writer.write, frame))
+
         yield add
-
-
-@contextmanager
-def _fed(file: Any, threads: int | None) -> Iterator[Add]:
-    """Work on a few pieces while the caller goes on. Each is collected after the one before."""
-    threads = threads or available_cores()
-    workers, most_waiting = (threads, 4 * threads) if file.is_parallel else (1, 1)
-    waiting: deque[Future[None]] = deque()
-
-    def work(task: Callable[[], Any], before: Future[None] | None) -> None:
-        result = task()
-        if before:
-            before.result()
-        file.collect(result)
-
-    def wait(leaving: int) -> None:
-        while len(waiting) > leaving:
-            waiting.popleft().result()
-
-    def add(frame: pd.DataFrame) -> None:
-        for task in file.tasks(frame):
-            if threads > 1 and len(frame) >= _LEAST_ROWS_THREADED:
-                waiting.append(pool.submit(work, task, waiting[-1] if waiting else None))
-                wait(most_waiting)
-            else:
-                wait(0)
-                work(task, None)
-
-    with ThreadPoolExecutor(workers) as pool:
-        yield add
-        wait(0)

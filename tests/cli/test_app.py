@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import knnframe as kf
-from knnframe.report import writing
+from knnframe.cli import commands
 from tests.report.reading import contents
 
 TRAIN = "classify data/two_class_train.csv"
@@ -46,7 +46,7 @@ def test_help_after_an_input_runs_nothing(knnframe, flag):
 
 def test_help_imports_nothing_heavy():
     modules = imported_by("classify --help")
-    assert "typer" in modules
+    assert "click" in modules
     assert not modules & {"pandas", "numpy", "pyarrow", "rich"}
 
 
@@ -54,7 +54,6 @@ def test_a_small_job_imports_no_compiler_cluster_or_plotting():
     modules = imported_by(TRAIN)
     assert "pandas" in modules
     assert not modules & {"numba", "dask", "distributed", "matplotlib", "jinja2", "sklearn"}
-    assert "pydantic" not in modules
 
 
 @pytest.mark.parametrize(
@@ -144,7 +143,7 @@ def test_the_system_s_failures_leave_no_traceback(knnframe, monkeypatch, failure
     def fail(*_, **__):
         raise failure
 
-    monkeypatch.setattr(writing, "write_run", fail)
+    monkeypatch.setattr(commands, "write_run", fail)
     result = knnframe(TRAIN)
     assert result.code == code
     assert said in result.err

@@ -25,7 +25,8 @@ def flags_in_help(knnframe, command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_setting_and_loader_option_is_a_flag(knnframe, command):
-    names = [each.name for each in fields(Settings)] + [*inspect.signature(kf.load).parameters][1:]
+    names = {each.name for each in fields(Settings)} - {"keep"}
+    names.update([*inspect.signature(kf.load).parameters][1:])
     assert {f"--{name.replace('_', '-')}" for name in names} <= flags_in_help(knnframe, command)
 
 

@@ -14,7 +14,7 @@ def drawn_on(stream, monkeypatch, patience, wait):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(progress, "PATIENCE", patience)
-    with progress.Bar() as bar:
+    with progress.ProgressBar() as bar:
         bar.stage("Classifying", 4000)
         bar(1000)
         deadline = time.monotonic() + wait

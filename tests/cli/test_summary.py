@@ -1,5 +1,6 @@
 """The screen: its size, and users' text on it."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -79,10 +80,15 @@ def test_a_whole_confusion_matrix_goes_before_the_mistakes(knnframe):
 
 
 def test_long_names_head_the_confusion_matrix_by_number_and_stay_apart(knnframe):
-    save_classes([f"Pygoscelis of the southern islands, kind {at}" for at in "ABC"])
+    save_classes(
+        [
+            f"Pygoscelis of the southern islands, and of the cold seas around them, kind {at}"
+            for at in "ABC"
+        ]
+    )
     result = knnframe("classify t.parquet --k 3 --scale none")
     assert ["actual", "\\", "predicted", "#1", "#2", "#3"] in result.rows
-    assert "#2 Pygoscelis of th...rn islands, kind B" in result.text
+    assert re.search(r"^#2 Pygoscelis .*\.\.\..* kind B +\d", result.out, re.MULTILINE)
 
 
 @pytest.mark.parametrize("text", AWKWARD)

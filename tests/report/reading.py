@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from markdown_it import MarkdownIt
 
+from knnframe import api
+
 AWKWARD = ["=1+1", "@x", "a|b", "<script>", "[red]", "$x$", "01", "two\nlines", "_under", "零食"]
 
 
@@ -58,3 +60,9 @@ def blobs(classes=("a", "b", "c"), rows=12, columns=("x", "y"), spread=0.6):
     noise = np.random.default_rng(0).normal(size=(len(codes), len(columns)))
     frame = pd.DataFrame(codes[:, None] + spread * noise, columns=list(columns))
     return frame.assign(label=[classes[code] for code in codes])
+
+
+def run_of(train, queries=None, label="label", **settings):
+    """A run that has not begun; `queries` are its batches."""
+    given = {"k": 3, "scale": "none"} | settings
+    return api.start_run(train, label, given, None if queries is None else lambda _: queries)

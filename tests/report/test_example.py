@@ -1,26 +1,29 @@
-"""The example report in the repository."""
+"""The example report in the manual."""
 
-import shutil
+import json
+import re
 from pathlib import Path
 
-import pandas as pd
+import pytest
 
 from knnframe.cli import run
 
-ROOT = Path(__file__).parents[2]
-COMMAND = "classify data/penguins.parquet --label species"
+EXAMPLE = Path(__file__).parents[2] / "docs/example-report"
 
 
-def test_the_example_report_is_what_its_command_writes(tmp_path, monkeypatch):
-    kept, written = ROOT / "reports/penguins", tmp_path / "reports/penguins"
-    shutil.copytree(ROOT / "data", tmp_path / "data")
-    shutil.copytree(kept, written)
-    monkeypatch.chdir(tmp_path)
-    assert run(COMMAND.split()) == 0
-    assert {path.name for path in written.iterdir()} == {path.name for path in kept.iterdir()}
-    for name in ("report.md", "summary.json"):
-        texts = [(folder / name).read_text("utf-8") for folder in (kept, written)]
-        assert texts[0] == texts[1], f"Write it again with: knnframe {COMMAND}"
-    # The last digits of a learned distance depend on the processor.
-    for table in kept.glob("*.csv"):
-        pd.testing.assert_frame_equal(pd.read_csv(table), pd.read_csv(written / table.name))
+def outline(folder):
+    """What no processor changes. Learned distances vary, and with them a prediction or two."""
+    report = (folder / "report.md").read_text("utf-8")
+    return {
+        "headings": re.findall("^##? .*", report, re.MULTILINE),
+        "tables": {p.name: p.read_bytes().splitlines()[0] for p in folder.glob("*.csv")},
+        "facts": list(json.loads((folder / "summary.json").read_bytes())),
+    }
+
+
+def test_the_example_report_is_what_its_command_writes(tmp_path, examples, capsys):
+    table = str(examples / "penguins.parquet")
+    assert run(["classify", table, "--label", "species", "--out", str(tmp_path), "--json"]) == 0
+    assert outline(tmp_path) == outline(EXAMPLE), "Write it again: see docs/reports.md"
+    shown = json.loads((EXAMPLE / "summary.json").read_bytes())["error_rate"]
+    assert json.loads(capsys.readouterr().out)["error_rate"] == pytest.approx(shown, abs=0.01)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import knnframe as kf
 from knnframe.report import to_csv, to_markdown, to_parquet, write_table
 from knnframe.report.escaping import CSV, MARKDOWN
-from knnframe.report.tables import table_file
+from knnframe.report.tables import table_writer
 from tests.report.reading import AWKWARD, blobs, csv_rows, rendered
 
 PIECES = [*"ab1 _*`~|\\[]()<>&#;,\"'=+-@$!.\n零", "://", "www.", "amp;", "<br>", "__"]
@@ -132,6 +132,23 @@ def test_row_names_are_kept_whatever_the_columns_are_called(name):
     assert rows[1:] == [["knn", "1"], ["tree", "2"]]
 
 
+@pytest.mark.parametrize("name", ["error_rate", "query_id"])
+def test_an_index_of_numbers_is_kept_whatever_the_columns_are_called(name):
+    rows = csv_rows(to_csv(pd.DataFrame({name: [1, 2]}, index=[2024, 2025])))
+    assert rows[1:] == [["2024", "1"], ["2025", "2"]]
+
+
+def test_a_filtered_tuning_table_gains_no_row_numbers():
+    table = kf.tune(blobs(), "label", k=[1, 3, 5], scale="none")
+    assert to_csv(table.query("k > 1").iloc[::-1]).startswith("k,scale,")
+
+
+def test_markdown_spells_out_control_characters():
+    page = rendered(to_markdown(pd.DataFrame({"\x1b[2J": ["a\x00\u202eb\r\nc", None, ""]})))
+    assert page.texts("th") == [r"\x1b[2J"]
+    assert page.texts("td") == ["a\\x00\\u202eb\nc", "", ""]
+
+
 def test_a_class_may_share_the_name_of_the_axis(tmp_path):
     confusion = kf.evaluate(blobs(["actual", "other"]), k=1, scale="none").confusion
     to_parquet(confusion, tmp_path / "t")
@@ -164,7 +181,7 @@ def test_parquet_keeps_types_and_guards_nothing(tmp_path):
     ],
 )
 def test_parquet_types_widen_between_pieces(tmp_path, pieces, expected):
-    with table_file(tmp_path / "t", "parquet") as add:
+    with table_writer(tmp_path / "t", "parquet") as add:
         for piece in pieces:
             add(pd.DataFrame({"x": piece}))
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "t"), pd.DataFrame({"x": expected}))
@@ -186,7 +203,7 @@ def test_long_tables_keep_their_order(tmp_path, format, threads):
             "vote": rng.choice([0.2, 1 / 3, np.nan], n),
         }
     )
-    with table_file(path := tmp_path / "t", format, threads) as add:
+    with table_writer(path := tmp_path / "t", format, threads) as add:
         for piece in (frame[:10], frame[10:-10], frame[-10:]):
             add(piece)
     back = pd.read_csv(path, engine="pyarrow") if format == "csv" else pd.read_parquet(path)

@@ -4,7 +4,7 @@ import pytest
 
 import knnframe as kf
 from knnframe.evaluation import Scores
-from knnframe.report import wording
+from knnframe.report import confusion, wording
 from tests.report.reading import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::knnframe.KnnframeWarning")
@@ -43,7 +43,8 @@ def test_weighted_votes_are_shares_and_not_counts():
 
 def test_an_excerpt_keeps_the_worst_classes_and_the_totals():
     counts = np.array([[5, 0, 0, 0, 1], [0, 5, 0, 4, 0], [0, 0, 9, 0, 0], [1, 3, 0, 5, 0]])
-    excerpt = wording.confusion_excerpt(Scores(pd.Index(list("abcd")), counts, 0), 2)
+    cells = counts.nonzero()
+    excerpt = confusion.excerpt(Scores(pd.Index(list("abcd")), *cells, counts[cells], 0), 2)
     assert list(excerpt) == ["b", "d", "(others)", "(no prediction)"]
     assert excerpt.to_numpy().tolist() == [[5, 4, 0, 0], [3, 5, 1, 0], [0, 0, 14, 1]]
 

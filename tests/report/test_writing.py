@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -7,20 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import knnframe as kf
-from knnframe.evaluation import Audit, Run
-from knnframe.features import read_training
-from knnframe.report import markdown
+from knnframe.evaluation import Audit
+from knnframe.report import markdown, sections
+from knnframe.report.auditing import write_audit
+from knnframe.report.classification import write_run
 from knnframe.report.document import Bullets, Code, Heading, Paragraph
-from knnframe.report.writing import Order, write_audit, write_run, write_tuning
-from knnframe.settings import Settings
-from tests.report.reading import AWKWARD, Page, blobs, contents, rendered
+from knnframe.report.tuning import write_tuning
+from knnframe.report.writing import ReportOptions
+from tests.report.reading import AWKWARD, Page, blobs, contents, rendered, run_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::knnframe.KnnframeWarning")
-
-
-def run_of(train, queries=None, label="label", **settings):
-    checked = Settings.of({"k": 3, "scale": "none"} | settings)
-    return Run(read_training(train, label, checked), checked, queries, answer_unlabelled=True)
 
 
 def report_in(folder):
@@ -51,7 +48,9 @@ def test_the_two_class_example(examples, tmp_path):
 def test_the_products_example(examples, tmp_path):
     goods = kf.load_classes(examples / "products", columns=["price", "rating"])
     point = pd.DataFrame({"price": [10], "rating": [10]})
-    summary = write_run(run_of(goods, [point], k="half"), Order(tmp_path, command="again"))
+    summary = write_run(
+        run_of(goods, [point], k="half"), ReportOptions(tmp_path, command="again")
+    ).summary
     page = rendered(report_in(tmp_path))
     assert page.texts("strong")[:1] == ['Predicted "零食" with 3 of 5 votes.']
     cells = page.texts("td")
@@ -69,7 +68,7 @@ def test_batches_give_the_same_report_as_one_frame(tmp_path, format):
     train, test = blobs([1, 2, 3]), blobs([1, 2, 3], spread=1)
     test.loc[30, ["x", "y"]] = np.nan
     for name, queries in {"one": [test], "many": [test[:5], test[5:31], test[31:]]}.items():
-        write_run(run_of(train, queries), Order(tmp_path / name, format=format))
+        write_run(run_of(train, queries), ReportOptions(tmp_path / name, format=format))
     one, many = contents(tmp_path / "one"), contents(tmp_path / "many")
     assert one["report.md"] == many["report.md"]
     for name in (f"predictions.{format}", f"neighbors.{format}"):
@@ -107,7 +106,7 @@ def test_no_heading_stands_over_a_figure_that_markdown_lacks(tmp_path):
 
 def test_a_guessed_label_is_said_before_the_verdict(tmp_path):
     run = run_of(blobs().rename(columns={"label": "kind", "y": "z"}), label=None)
-    write_run(run, Order(tmp_path, read=["Read it all."], notices=["Skipped a row."]))
+    write_run(run, ReportOptions(tmp_path, read=["Read it all."], notices=["Skipped a row."]))
     page = rendered(report_in(tmp_path))
     assert page.texts("p")[0].startswith('Took "kind" as the label')
     assert page.texts("p")[1].startswith("Error rate")
@@ -144,7 +143,7 @@ def test_any_text_stays_text_outside_tables(text):
 
 
 def test_many_classes_keep_the_report_and_the_summary_small(tmp_path):
-    summary = write_run(run_of(blobs(range(300), 5), k=30), Order(tmp_path))
+    summary = write_run(run_of(blobs(range(300), 5), k=30), ReportOptions(tmp_path)).summary
     report = report_in(tmp_path)
     assert len(report.splitlines()) < 400
     assert "| 1,500 |\n\nThese are the 12 classes that are confused most" in report
@@ -164,7 +163,7 @@ def test_long_names_head_the_confusion_matrix_by_number():
 def test_rows_without_a_label_or_a_prediction(tmp_path):
     train = blobs(["a", "b"], 15)
     train.loc[0, "label"], train.loc[1, ["x", "y"]] = None, np.nan
-    write_run(run_of(train), Order(tmp_path))
+    write_run(run_of(train), ReportOptions(tmp_path))
     report = report_in(tmp_path)
     assert "1 row without a label was classified too; see predictions.csv." in report
     assert 'Row 1: no prediction (every feature is missing); actually "a"' in report
@@ -175,27 +174,33 @@ def test_a_class_may_be_called_no_prediction(tmp_path):
     name = "(no prediction)"
     train = pd.DataFrame({"x": [0.5, 9.5], "label": [name, "b"]})
     test = pd.DataFrame({"x": [0.5, 0.5, np.nan], "label": name})
-    write_run(run_of(train, [test], k=1), Order(tmp_path))
+    write_run(run_of(train, [test], k=1), ReportOptions(tmp_path))
     assert strict_summary(tmp_path)["confusion"][name] == {name: 2, "b": 0, f"({name})": 1}
     assert pd.read_csv(tmp_path / "confusion.csv").columns[-1] == f"({name})"
 
 
 def test_unlabelled_queries_are_counted_by_class(tmp_path):
     train = blobs(["a", "b"], 15, spread=0.01)
-    write_run(run_of(train, [train[["x", "y"]][5:]]), Order(tmp_path))
+    write_run(run_of(train, [train[["x", "y"]][5:]]), ReportOptions(tmp_path))
     assert '**Classified 25 rows: 15 as "b" and 10 as "a".**' in report_in(tmp_path)
     assert "5 more rows are in predictions.csv." in report_in(tmp_path)
 
 
 def test_no_queries_give_empty_tables(tmp_path):
-    assert write_run(run_of(blobs(), [blobs()[:0]]), Order(tmp_path, html=True))["n_queries"] == 0
+    assert (
+        write_run(run_of(blobs(), [blobs()[:0]]), ReportOptions(tmp_path, html=True)).summary[
+            "n_queries"
+        ]
+        == 0
+    )
     assert pd.read_csv(tmp_path / "neighbors.csv").shape == (0, 7)
 
 
 def test_tuning_says_that_its_best_is_optimistic(tmp_path):
     same = {"scale": "none", "metric": "euclidean", "weights": "uniform"}
     table = pd.DataFrame({"k": [5, 1], **same, "error_rate": [0.1, 0.25]})
-    _, summary = write_tuning(lambda: table, run_of(blobs()).training, Order(tmp_path, html=True))
+    tuning = SimpleNamespace(training=run_of(blobs()).training, compare=lambda: table)
+    summary = write_tuning(tuning, ReportOptions(tmp_path, html=True)).summary
     assert (summary["k"], summary["error_rate"]) == (5, 0.1)
     assert "optimistic" in report_in(tmp_path)
     assert "none, euclidean, uniform" in Page((tmp_path / "report.html").read_text()).texts("text")
@@ -209,8 +214,8 @@ def test_an_audit_lists_suspects_under_their_ids(tmp_path, format, flipped):
     train.loc[train["sku"].isin(flipped), "label"] = "c"
     run = run_of(train, id="sku")
     summary = write_audit(
-        Audit(run.training, run.settings), Order(tmp_path, format=format, html=True)
-    )
+        Audit(run.training, run.settings), ReportOptions(tmp_path, format=format, html=True)
+    ).summary
     assert [row["query_id"] for row in summary["first_suspects"]] == flipped
     assert all(len(row["witnesses"]) == 3 for row in summary["first_suspects"])
     headings = rendered(report_in(tmp_path)).texts("h3")
@@ -218,3 +223,45 @@ def test_an_audit_lists_suspects_under_their_ids(tmp_path, format, flipped):
     own = f"| **this row** |  |  |  | {train.x[2]:.7g} | {train.y[2]:.7g} |"
     assert (own in report_in(tmp_path)) == bool(flipped)
     assert {f"suspects.{format}", f"neighbors.{format}"} <= set(contents(tmp_path))
+
+
+def test_control_characters_reach_no_page_and_no_repr(tmp_path):
+    odd = ["\x1b[2Ja", "b\x00\x9b", "c\u202e"]
+    train = blobs(odd, 4, odd[:2]).set_axis([f"\x07{at}" for at in range(12)])
+    result = kf.evaluate(train.assign(**{"\x08": 1}), label="label", k=1, scale="none", folds=2)
+    result.write(tmp_path, "md", html=True)
+    pages = [path.read_text("utf-8") for path in tmp_path.iterdir() if path.suffix != ".json"]
+    assert len(pages) == 6
+    for text in [*pages, repr(result), result._repr_html_()]:
+        assert text.replace("\n", "").isprintable()
+        assert "x1b" in text
+    assert strict_summary(tmp_path)["classes"] == odd
+
+
+def test_thousands_of_classes_are_written_as_their_filled_cells(tmp_path):
+    rows = np.arange(3003)
+    train = pd.DataFrame({"x": rows + 0.5, "label": [f"c{at // 3}" for at in rows]})
+    test = pd.DataFrame({"x": [0.5, 1.5, 4.5, np.nan], "label": "c0"})
+    write_run(run_of(train, [test], k=1), ReportOptions(tmp_path))
+    assert (tmp_path / "confusion.csv").read_text("utf-8-sig").splitlines() == [
+        "actual,predicted,n",
+        "c0,c0,2",
+        "c0,c1,1",
+        "c0,(no prediction),1",
+    ]
+    assert strict_summary(tmp_path)["confusion"]["c0"] == {"c0": 2, "c1": 1, "(no prediction)": 1}
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize("n_batches", [1, 3])
+def test_a_huge_neighbour_table_is_left_out_with_a_remedy(tmp_path, monkeypatch, format, n_batches):
+    monkeypatch.setattr(sections, "MOST_NEIGHBOR_ROWS", 1500)
+    train, queries = blobs(rows=50), [blobs(rows=12 // n_batches)] * n_batches
+    options = ReportOptions(tmp_path, format)
+    write_run(run_of(train, queries, k=100), options)
+    assert f"neighbors.{format}" in contents(tmp_path)
+    notice = write_run(run_of(train, queries, k=101), options).summary["notices"][0]
+    assert "it has 3,636 rows" in notice
+    assert "up to 14 rows at a time" in notice
+    assert {f"predictions.{format}", f"confusion.{format}"} < set(contents(tmp_path))
+    assert f"neighbors.{format}" not in str(list(contents(tmp_path))) + report_in(tmp_path)

@@ -245,7 +245,8 @@ def test_standard_input_is_told_apart_by_its_columns(knnframe, monkeypatch):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(text))
         return knnframe("classify - --k 1 --scale none")
 
-    assert [piped(birds(30, seed)).code for seed in (0, 1)] == [0, 0]
+    assert [piped(birds(30, seed)).code for seed in (0, 0, 1)] == [0, 0, 0]
+    assert len(list(Path("reports/stdin/earlier").iterdir())) == 1
     assert "another input. Replace" in piped(birds(30).drop(columns="coast")).err
 
 
@@ -283,7 +284,8 @@ def test_a_report_stays_out_of_the_folder_that_is_its_input(knnframe):
 
 def test_a_parent_folder_names_its_report(knnframe):
     Path("data/products/old").mkdir()
-    assert "reports/products/" in knnframe("classify data/products/old/.. --point 1,2").text
+    shown = knnframe("classify data/products/old/.. --point 1,2").text
+    assert str(Path("reports/products/report.md")) in shown
 
 
 def test_a_cut_confusion_matrix_says_so(knnframe):
@@ -305,7 +307,10 @@ def test_a_rerun_replaces_its_own_report_but_not_another_input_s(knnframe):
 
 
 def test_html_is_written_and_named(knnframe):
-    assert "Report reports/two_class_train/report.html" in knnframe(f"{TWO_CLASSES} --html").text
+    assert (
+        f"Report {Path('reports/two_class_train/report.html')}"
+        in knnframe(f"{TWO_CLASSES} --html").text
+    )
     assert "16.7%" in Path("reports/two_class_train/report.html").read_text("utf-8")
 
 
@@ -328,3 +333,35 @@ def test_audit_lists_a_flipped_label_with_its_witnesses(knnframe):
     assert "1 of 18 rows" in result.text
     assert ["r4", "high", "low", "0%", "r3,", "r5"] in result.rows
     assert pd.read_csv("reports/t-audit/suspects.csv")["query_id"].tolist() == ["r4"]
+
+
+def test_another_month_or_label_keeps_the_earlier_predictions(knnframe):
+    for seed, name in enumerate(["train", "jan", "feb"]):
+        birds(30, seed).to_csv(f"{name}.csv", index=False)
+    command, earlier = "classify train.csv --scale none --k", Path("reports/train/earlier")
+    assert "Kept" not in knnframe(f"{command} 1 --query jan.csv").text
+    assert "Kept" not in knnframe(f"{command} 3 --query ./jan.csv").text
+    january = tables("reports/train")
+    assert f"report in {earlier / 'label-jan'}" in knnframe(f"{command} 3 --query feb.csv").text
+    february = tables("reports/train")
+    result = knnframe(f"{command} 3 --query feb.csv --label coast --json")
+    assert (result.json["label"], str(earlier / "label-feb") in result.err) == ("coast", True)
+    assert "Kept" not in knnframe(f"{command} 3 --overwrite").text
+    assert [tables(path) for path in sorted(earlier.iterdir())] == [february, january]
+
+
+def test_queries_on_standard_input_are_known_by_their_content(knnframe, monkeypatch):
+    def is_kept(text):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text)))
+        return "Kept" in knnframe("classify data/two_class_train.csv --k 1 --query -").text
+
+    assert [is_kept(b"x1,x2\n1,%d\n" % n) for n in (2, 2, 3)] == [False, False, True]
+
+
+def test_an_id_that_repeats_in_a_later_batch_is_told_apart_by_its_row(knnframe, monkeypatch):
+    birds(30).assign(id=[f"t{at}" for at in range(30)]).to_parquet("train.parquet")
+    birds(900, 1).assign(id=[f"q{at % 800}" for at in range(900)]).to_parquet("new.parquet")
+    monkeypatch.setattr(queries, "BATCH_ROWS", 400)
+    assert knnframe("classify train.parquet --query new.parquet --id id --k 1").code == 0
+    written = pd.read_csv("reports/train/neighbors.csv")
+    assert written.loc[written["query_id"] == "q7", "query_row"].tolist() == [7, 807]

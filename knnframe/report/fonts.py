@@ -10,13 +10,14 @@ import matplotlib
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
 from knnframe.errors import listed, notify
+from knnframe.report.escaping import visible
 from knnframe.report.wording import shown
 
 # Plain Chinese faces go before the serif and Japanese ones that have the same characters.
 _PREFERRED = re.compile("Sans (CJK )?SC|PingFang SC|Hiragino Sans GB|YaHei$|SimHei|Sans CJK")
 
 
-def lettered(values: Iterable[Any], longest: int = 24) -> tuple[list[str], dict[str, Any]]:
+def figure_texts(values: Iterable[Any], longest: int = 24) -> tuple[list[str], dict[str, Any]]:
     """The values as texts, and the properties to draw them with."""
     texts = [_short(value, longest) for value in values]
     usual = findfont(FontProperties())
@@ -36,7 +37,7 @@ def lettered(values: Iterable[Any], longest: int = 24) -> tuple[list[str], dict[
 
 def _short(value: Any, longest: int) -> str:
     """Long names often differ only in their ends."""
-    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", " ", shown(value))
+    text = visible(shown(value))
     return text if len(text) <= longest else f"{text[: longest - 9]}…{text[-8:]}"
 
 

@@ -1,0 +1,179 @@
+"""The report of a classification: its tables, its verdict and its facts."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from knnframe.classifier.answers import Progress
+from knnframe.errors import counted
+from knnframe.evaluation import Run, Scores
+from knnframe.evaluation.findings import MOST_FIRST_PREDICTIONS
+from knnframe.evaluation.views import Marks
+from knnframe.report import cases, confusion, sections, wording
+from knnframe.report.cells import flattened, with_first
+from knnframe.report.document import Block, Figure, Limits, Report
+from knnframe.report.run_sections import all_sections
+from knnframe.report.sections import Context
+from knnframe.report.wording import named, percent
+from knnframe.report.writing import Draft, ReportOptions, Written, write_report
+lazy from knnframe.report.figures import figures_of
+
+#: The tables that a run has if any row was scored.
+_SCORE_TABLES: dict[str, Callable[[Scores], pd.DataFrame]] = {
+    "confusion": confusion.for_file,
+    "per_class": lambda scores: flattened(scores.per_class),
+}
+_SCORE_FACTS = (
+    *("n_evaluated", "n_errors", "error_rate", "error_interval", "accuracy"),
+    *("balanced_accuracy", "baseline_error_rate", "coverage"),
+)
+_MOST_CLASSES_NAMED = 3
+
+
+def write_run(run: Run, options: ReportOptions, progress: Progress | None = None) -> Written:
+    """Carry out a run, writing its answers as they come, and then its report."""
+
+    def work(draft: Draft) -> Report:
+        marks = Marks() if options.html else None
+        unlabelled = _stream(run, draft, marks, progress)
+        if scores := run.scores:
+            for name, table_of in _SCORE_TABLES.items():
+                draft.write(name, table_of(scores))
+        return describe(run, draft.context, figures_of(run, marks) if marks else {}, unlabelled)
+
+    tables = ["predictions", "neighbors", *_SCORE_TABLES]
+    return write_report("classify", run.training, options, tables, work)
+
+
+def _stream(
+    run: Run, draft: Draft, marks: Marks | None, progress: Progress | None
+) -> list[pd.DataFrame]:
+    """Write the two long tables, and keep the first predictions for rows without a label."""
+    unlabelled, room = [], MOST_FIRST_PREDICTIONS
+    context, n_queries, n_neighbors = draft.context, 0, 0
+    with (
+        draft.stream("predictions", run.settings.threads) as add_predictions,
+        draft.stream("neighbors", run.settings.threads) as add_neighbors,
+    ):
+        for batch in run.batches(progress):
+            add_predictions(table := with_first(batch.predictions, "query_id", batch.ids))
+            if "actual" in table and len(rows := np.flatnonzero(table["actual"].isna())[:room]):
+                unlabelled.append(table.iloc[rows])
+                room -= len(rows)
+            n_queries, n_neighbors = n_queries + len(table), n_neighbors + batch.n_neighbors
+            if context.admits_neighbors(n_neighbors, n_queries):
+                for piece in batch.neighbor_tables(for_printing=context.format != "parquet"):
+                    add_neighbors(piece)
+            if run.protocol is None:
+                draft.saw_queries(batch.frame)
+            if marks:
+                marks.record(batch)
+    if context.omission:
+        draft.file("neighbors").unlink(missing_ok=True)
+    return unlabelled
+
+
+def describe(
+    run: Run,
+    context: Context,
+    figures: Mapping[str, Figure] = frozendict(),
+    unlabelled: Sequence[pd.DataFrame] = (),
+) -> Report:
+    """What a finished run has to say."""
+    findings = run.findings
+    return Report(
+        title=context.title("Predicting"),
+        verdict=_score_verdict(run, findings.scores) if findings.scores else _verdict(run),
+        details=list(_details(run, findings.scores, context)) if findings.scores else [],
+        remarks=[] if findings.scores else ["No query has a label, so there is no error rate."],
+        guess=context.guess,
+        notices=[*filter(None, [context.omission]), *findings.notices],
+        settings=wording.model_line(findings.model, run.settings),
+        choice=findings.model.choice,
+        fold_choice=wording.fold_line(findings),
+        sections=partial(all_sections, run, context, figures, unlabelled),
+        excerpts=partial(_excerpts, run, context),
+        facts=partial(_facts, run),
+    )
+
+
+def _score_verdict(run: Run, scores: Scores) -> str:
+    is_one_split = run.protocol is None or "test_size" in run.split
+    return (
+        f"Error rate {percent(scores.error_rate)}: {scores.n_errors:,} of "
+        f"{counted(scores.n_evaluated, 'row')} wrong, {'on' if is_one_split else 'by'} "
+        f"{run.findings.protocol}."
+    )
+
+
+def _verdict(run: Run) -> str:
+    n_queries, counts = run.findings.n_queries, run.findings.predicted_counts
+    if n_queries == 1:
+        outcome = cases.outcome(run.findings.cases[0])
+        return f"{outcome[0].upper()}{outcome[1:]}."
+    top = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    parts = [f"{n:,} as {named(name)}" for name, n in top.iloc[:_MOST_CLASSES_NAMED].items()]
+    if n_others := top.iloc[_MOST_CLASSES_NAMED:].sum():
+        parts.append(f"{n_others:,} as other classes")
+    if n_unanswered := n_queries - int(counts.sum()):
+        parts.append(f"{n_unanswered:,} without a prediction")
+    return f"Classified {counted(n_queries, 'row')}{': ' * bool(parts)}{wording.joined(parts)}."
+
+
+def _details(run: Run, scores: Scores, context: Context) -> Iterator[str]:
+    """What a reader needs beside the error rate to judge it."""
+    findings, (low, high) = run.findings, map(percent, scores.error_interval)
+    caveat = ", or wider, as the rows of a group are alike" * (run.settings.group is not None)
+    yield f"The 95% interval for the error rate is {low} to {high}{caveat}."
+    yield (
+        f"Accuracy is {percent(scores.accuracy)}, and balanced accuracy "
+        f"{percent(scores.balanced_accuracy)}."
+    )
+    yield (
+        f"Always answering {named(scores.majority_class)} would get "
+        f"{percent(scores.baseline_error_rate)} wrong."
+    )
+    if scores.coverage == 0:
+        yield "No row got a prediction, so all count as wrong."
+    elif scores.coverage < 1:
+        yield (
+            f"{percent(scores.coverage)} of rows got a prediction, and "
+            f"{percent(scores.accuracy / scores.coverage)} of those are right; the rows without "
+            "one count as wrong."
+        )
+    if findings.n_copies:
+        rows = counted(findings.n_copies, "evaluated row has", "evaluated rows have")
+        rate = findings.error_rate_without_copies
+        others = "" if rate is None else f"; on the others the error rate is {percent(rate)}"
+        yield f"{rows} an identical training row{others}."
+    if n_unlabelled := findings.n_queries - scores.n_evaluated:
+        rows = counted(n_unlabelled, "row without a label was", "rows without a label were")
+        yield f"{rows} classified too; see {context.place_of('predictions')}."
+
+
+def _excerpts(run: Run, context: Context, limits: Limits) -> Iterator[Iterator[Block]]:
+    if run.scores:
+        yield confusion.for_screen(run.scores, limits.classes)
+    yield cases.for_screen(run.findings, context, limits.rows, all_asked=run.protocol is None)
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    findings = run.findings
+    facts = sections.model_facts(findings.model) | {"n_queries": findings.n_queries}
+    if scores := findings.scores:
+        facts |= {"protocol": findings.protocol}
+        facts |= {name: getattr(scores, name) for name in _SCORE_FACTS}
+        facts |= {
+            "confusion": confusion.for_json(scores),
+            "per_class": scores.per_class.to_dict("index"),
+            "n_copies": findings.n_copies,
+            "error_rate_without_copies": findings.error_rate_without_copies,
+            "fold_choices": findings.fold_choices,
+        }
+    return facts | {
+        "predicted_counts": findings.predicted_counts.to_dict(),
+        "first_predictions": findings.first_predictions,
+    }

@@ -1,0 +1,149 @@
+"""The sections of a classification's report, in order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from knnframe.errors import counted
+from knnframe.evaluation import Findings, Run, Scores
+from knnframe.report import cases, confusion, sections, wording
+from knnframe.report.document import Block, Figure, Heading, Paragraph, table
+from knnframe.report.sections import Context, left_to
+from knnframe.report.wording import counts, percent, shown
+
+_MOST_CLASS_ROWS = 30
+_MOST_PAIRS = 10
+_MOST_FEATURES = 10
+_MOST_FOLD_CHOICES = 5
+_LEAST_ROWS_FOR_IMPORTANCE = 20
+
+
+def all_sections(
+    run: Run, context: Context, figures: Mapping[str, Figure], unlabelled: Sequence[pd.DataFrame]
+) -> Iterator[Block]:
+    """`unlabelled` holds the first predictions for rows without a label."""
+    findings = run.findings
+
+    def figure(name: str) -> list[Block]:
+        return [figures[name]] if name in figures else []
+
+    if scores := findings.scores:
+        yield Heading("Confusion matrix")
+        yield from figure("confusion")
+        yield from confusion.with_totals(scores, context.place_of("confusion"))
+        yield from _pairs(scores)
+        yield from _per_class(scores, context)
+    yield from _first_predictions(findings, context, unlabelled)
+    yield from figure("map")
+    yield from cases.section(findings, context)
+    yield from _importance(findings)
+    more = [*_fold_choices(findings), *figure("error_by_k")]
+    yield from sections.model_blocks(findings.model, run.settings, context, more)
+    yield from sections.closing(context)
+
+
+def _pairs(scores: Scores) -> Iterator[Block]:
+    if len(scores.classes) > 2 and len(pairs := scores.most_confused(_MOST_PAIRS)):
+        yield Heading("Most confused")
+        words = {"actual": map(shown, pairs["actual"]), "taken for": map(shown, pairs["predicted"])}
+        numbers = {"rows": counts(pairs["n"]), "of the actual class": map(percent, pairs["share"])}
+        yield table(words | numbers, numbers)
+
+
+def _per_class(scores: Scores, context: Context) -> Iterator[Block]:
+    classes = scores.per_class
+    yield Heading("Each class")
+    yield Paragraph(
+        "Precision is the share of a class's predictions that are right. Recall is the share of "
+        "its rows that are found. F1 balances the two."
+    )
+    if len(classes) > _MOST_CLASS_ROWS:
+        classes = classes.sort_values("f1", kind="stable").iloc[:_MOST_CLASS_ROWS]
+        yield Paragraph(f"These are the {_MOST_CLASS_ROWS} classes with the lowest F1.")
+    shares = {name: map(percent, classes[name.lower()]) for name in ("precision", "recall", "F1")}
+    yield table(
+        {"class": map(shown, classes.index), "rows": counts(classes["n"]), **shares},
+        numbers={"rows", *shares},
+    )
+    yield from left_to(
+        len(scores.classes) - len(classes), "class", context.place_of("per_class"), "classes"
+    )
+
+
+def _first_predictions(
+    findings: Findings, context: Context, unlabelled: Sequence[pd.DataFrame]
+) -> Iterator[Block]:
+    """The first rows are worth a table if they were asked about, or are all that there are."""
+    scores, first, n_rows = findings.scores, findings.first_predictions, findings.n_queries
+    is_cut, heading = n_rows > len(first), "Predictions"
+    if not scores and is_cut:
+        yield from _predicted_counts(findings)
+    elif scores and unlabelled and is_cut:
+        first, n_rows = pd.concat(unlabelled), n_rows - scores.n_evaluated
+        heading = "Predictions for the rows without a label"
+    elif (is_cut and not findings.fold_choices.empty) or (not scores and n_rows <= 1):
+        return
+    columns = {
+        "actual": [*map(shown, first.get("actual", ()))],
+        "predicted": [*map(shown, first["predicted"])],
+        "vote share": [*map(percent, first["vote_share"])],
+        "note": [*map(_note, first["reason"], first["vote_tied"], first["n_missing"], strict=True)],
+    }
+    yield Heading(heading)
+    yield context.row_table(first["query_id"], columns, {"vote share"})
+    yield from left_to(n_rows - len(first), "row", context.place_of("predictions"))
+
+
+def _predicted_counts(findings: Findings) -> Iterator[Block]:
+    top = findings.predicted_counts.sort_values(ascending=False, kind="stable")
+    yield Heading("Most predicted classes" if len(top) > _MOST_CLASS_ROWS else "Predicted classes")
+    top = top.iloc[:_MOST_CLASS_ROWS]
+    numbers = {"rows": counts(top), "share": map(percent, top / findings.n_queries)}
+    yield table({"class": map(shown, top.index)} | numbers, numbers)
+
+
+def _note(reason: str | None, is_tied: bool, n_missing: int) -> str:
+    missing = f"{counted(n_missing, 'value')} filled in" if n_missing else ""
+    return shown(reason) or "; ".join(filter(None, ["tied vote" * bool(is_tied), missing]))
+
+
+def _importance(findings: Findings) -> Iterator[Block]:
+    features = findings.importance
+    if len(features) < 2 or findings.model.n_train < _LEAST_ROWS_FOR_IMPORTANCE:
+        return
+    first = features.iloc[:_MOST_FEATURES]
+    yield Heading("Which columns matter")
+    yield Paragraph(
+        "Evidence is how far a column sets the winning class apart from the runner-up, up to 1; "
+        "at 0 or below it does not help. Distance share is its part of the distance to the "
+        "neighbours. Both are averages over a sample of the labelled rows."
+    )
+    numbers = {
+        "evidence": [f"{value:z.3f}" for value in first["evidence"]],
+        "distance share": [f"{value:.1%}" for value in first["distance_share"]],
+    }
+    yield table({"column": [*map(str, first.index)]} | numbers, numbers)
+    if n_weaker := len(features) - len(first):
+        yield Paragraph(
+            f"{counted(n_weaker, 'other column has', 'other columns have')} less evidence."
+        )
+
+
+def _fold_choices(findings: Findings) -> Iterator[Block]:
+    """What the folds chose beside the final model, unless all agree with it."""
+    if not wording.fold_line(findings):
+        return
+    choices = findings.fold_choices
+    first = list(choices.iloc[:_MOST_FOLD_CHOICES].itertuples())
+    yield Paragraph(
+        "The score does not come from this final model. Each part of the table was scored by a "
+        "model that made its own choices, without those rows."
+    )
+    names = ["the final model", *(counted(row.n_folds, "fold") for row in first)]
+    chosen = {
+        name: [str(getattr(each, name)) for each in (findings.model, *first)]
+        for name in wording.SETTINGS
+    }
+    yield table({"chosen by": names} | chosen, numbers={"k"})
+    if n_others := int(choices["n_folds"].iloc[len(first) :].sum()):
+        yield Paragraph(f"{counted(n_others, 'more fold')} made other choices.")
