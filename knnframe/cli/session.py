@@ -17,6 +17,7 @@ from knnframe.cli import flags
 from knnframe.cli.invocation import Invocation
 from knnframe.cli.progress import ProgressBar
 from knnframe.cli.shell import until_reader_leaves
+from knnframe.cli.values import trimmed_items
 from knnframe.errors import KnnframeWarning, counted
 from knnframe.report.terminal import Terminal
 from knnframe.report.wording import sizes
@@ -43,7 +44,7 @@ class Session(ExitStack):
         super().__init__()
         self.invocation, self._given = invocation, invocation.given
         self.label = invocation.given.get("label")
-        self.loading = invocation.among(flags.LOADING)
+        self.loading = invocation.among(flags.LOADING) | {"threads": self._given.get("threads")}
         self.progress = ProgressBar()
         self.read: list[str] = []
         self.notices: list[str] = []
@@ -62,10 +63,16 @@ class Session(ExitStack):
     def load(self) -> pd.DataFrame:
         """The input: one table, or a class for each file."""
         first, *others = inputs = self.invocation.inputs
-        options = self.loading | {"label": self.label}
+        options = self.loading | {"label": self.label, "text": self._code_columns()}
         if not others and loaders.is_table(first):
             return loaders.load(first, **options)
         return loaders.load_classes(inputs if others else first, **options)
+
+    def _code_columns(self) -> list[str]:
+        """The columns whose cells stay as typed. A comma may or may not be part of a name."""
+        lists = self._given.get("categorical", ())
+        names = [self._given[role] for role in ("id", "group") if role in self._given]
+        return [*names, *lists, *(name for text in lists for name in trimmed_items(text))]
 
     def queries(self, training: Any) -> Iterator[Any]:
         """The batches of rows to classify."""

@@ -365,3 +365,10 @@ def test_an_id_that_repeats_in_a_later_batch_is_told_apart_by_its_row(knnframe, 
     assert knnframe("classify train.parquet --query new.parquet --id id --k 1").code == 0
     written = pd.read_csv("reports/train/neighbors.csv")
     assert written.loc[written["query_id"] == "q7", "query_row"].tolist() == [7, 807]
+
+
+def test_ids_and_categories_stay_as_typed(knnframe):
+    Path("t.csv").write_text("sku,size,label\n1.10,1.1,a\n1.1,1.10,b\n2.0,1.1,a\n3,1.10,b\n")
+    facts = knnframe("classify t.csv --id sku --categorical size --k 1 --folds 2 --json").json
+    assert [row["query_id"] for row in facts["first_predictions"]] == ["1.10", "1.1", "2.0", "3"]
+    assert facts["error_rate"] == 0

@@ -27,6 +27,7 @@ def flags_in_help(knnframe, command):
 def test_every_setting_and_loader_option_is_a_flag(knnframe, command):
     names = {each.name for each in fields(Settings)} - {"keep"}
     names.update([*inspect.signature(kf.load).parameters][1:])
+    names -= {"text", "unknown"}  # --id, --group and --categorical say which columns are text
     assert {f"--{name.replace('_', '-')}" for name in names} <= flags_in_help(knnframe, command)
 
 
