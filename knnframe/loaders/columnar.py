@@ -128,7 +128,7 @@ class Columnar:
         ]
         is_ordered = {note.get("field_name"): note["metadata"]["ordered"] for note in noted}
         for at, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=True)):
-            is_whole = name in is_ordered or self._is_label_or_id(name)
+            is_whole = name in is_ordered or name in self.keys or self._is_label_or_id(name)
             if dtype in (float, object) and (values := exact(columns[name], is_whole)) is not None:
                 frame.isetitem(at, values)
             if name in is_ordered and name not in self.keys and dtype != "category":

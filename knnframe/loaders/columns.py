@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from knnframe.loaders.markers import ALWAYS_MISSING, QUOTED_NA, names_a_label
 from knnframe.loaders.numbers import ZERO_PADDED, ParsedNumbers, parse_numbers
-from knnframe.loaders.spelling import MISSING, PLAIN_NUMBER, is_number, spelled
+from knnframe.loaders.spelling import MISSING, is_number, spelled
 from knnframe.loaders.text import Column, all_match, is_text, matches, tidied, whole_numbers
 
 #: What a column is known to be. "any" may be the label, and "feature" is anything but the label.
@@ -129,16 +129,15 @@ def _are_codes(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan, n_r
     """Tell codes such as 007, or 1.1 beside 1.10, from measurements such as 0.50 and 1.00."""
     is_present = ~np.isnan(numbers.values)
     cells, values = distinct.filter(is_present), numbers.values[is_present]
-    if numbers.decimal == "," or not all_match(cells, PLAIN_NUMBER):
+    if not all_match(cells, "[+-]?[0-9]+" if numbers.decimal == "," else r"[+-]?[0-9.]+"):
         return False
-    if all_match(cells, "[+-]?[0-9]+"):
-        if pc.any(matches(cells, ZERO_PADDED)).as_py():
-            return True
-    elif len(fractions := values[values != values.round()]) <= _MOST_CLASSES and len(
-        set(fractions)
-    ) < len(fractions):
+    if all_match(cells, "[+-]?[0-9]+") and pc.any(matches(cells, ZERO_PADDED)).as_py():
         return True
-    if plan.role != "any" or len(cells) > min(n_rows // 2, _MOST_CLASSES):
+    repeat = len(cells) <= min(n_rows // 2, _MOST_CLASSES)
+    fractions = values[values != values.round()]
+    if (repeat or len(cells) == n_rows) and len(np.unique(fractions)) < len(fractions):
+        return all_match(cells, r"[0-9]+(?:\.[0-9]{1,3})?")
+    if plan.role != "any" or not repeat:
         return False
     # These may be classes, which must come back as they were typed.
     decimals = [cell.partition(".")[2] for cell in cells.to_pylist()]

@@ -31,12 +31,12 @@ from knnframe.loaders.text import is_text, matches
 from knnframe.loaders.titles import find_layout
 from knnframe.threads import thread_stream
 
-#: Text, and the line on which it starts.
-type Block = tuple[bytes, int]
+#: Text, and the numbers of its lines.
+type Block = tuple[bytes, range]
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 30
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**21
 _MOST_BATCH_BYTES = 2**24
 #: Small enough for NumPy's temporary arrays to stay in the processor's cache.
 _PIECE_BYTES = 2**17
@@ -61,7 +61,7 @@ class Delimited(Grid):
                 self.dialect = choose_dialect(head, options.separator, options.decimal)
                 records = self.dialect.records(head, source.name)
                 self.layout = find_layout(records, hints, source.name, self.dialect.separator)
-            self.head = self._parse(NumberTypes(), *self._from_start(head, 1))
+            self.head = self._parse(NumberTypes(), *self._numbered(head, 1))
         self.separator, self.quotes_text = self.dialect.separator, _quotes_all_text(head)
         self.row_bytes = len(head) / max(len(self.head), 1)
 
@@ -100,26 +100,28 @@ class Delimited(Grid):
     def _blocks(self, size: int) -> Iterator[Block]:
         line = 1
         for block in self.text.blocks(size):
-            yield self._from_start(block, line)
-            line += count_lines(block)
+            yield (numbered := self._numbered(block, line))
+            line = numbered[1].stop
 
     def _blocks_that_fit(self) -> Iterator[Block]:
         """Stop before the memory is full, since Arrow's parser would end the process."""
         growth = 2 + 16 * self.layout.width / self.row_bytes
         check_room(self.source.name, growth * self.source.path.stat().st_size)
         size = 0
-        for block, line in self._blocks(_BLOCK_BYTES):
+        # Each block becomes a chunk of each column, and later steps pay by the chunk.
+        for block, lines in self._blocks(_BLOCK_BYTES * (2 if self.layout.width > 100 else 1)):
             size += len(block)
             if self.source.is_compressed():
                 check_room(self.source.name, growth * size / 2)
-            yield block, line
+            yield block, lines
 
-    def _from_start(self, block: bytes, line: int) -> Block:
-        """Cut off the lines above the data."""
-        if line >= self.layout.start:
-            return block, line
-        ends = islice(re.finditer(rb"\r\n|\r|\n", block), self.layout.start - line - 1, None)
-        return next((block[end.end() :] for end in ends), b""), self.layout.start
+    def _numbered(self, block: bytes, line: int) -> Block:
+        """Count a block's lines, and cut off those above the data."""
+        lines = range(line, line + count_lines(block) + (not block.endswith((b"\n", b"\r"))))
+        if (above := self.layout.start - line) <= 0:
+            return block, lines
+        ends = islice(re.finditer(rb"\r\n|\r|\n", block), above - 1, None)
+        return next((block[end.end() :] for end in ends), b""), lines[above:]
 
     def _joined(self, blocks: Callable[[], Iterable[Block]], types: NumberTypes) -> GridRows:
         """Parse blocks. A column that is not numbers in all of them is read again, as text."""
@@ -137,18 +139,18 @@ class Delimited(Grid):
             [record for part in parts for record in part.skipped],
         )
 
-    def _parse(self, types: NumberTypes, block: bytes, line: int) -> GridRows:
-        text = self.dialect.rewritten(block)
+    def _parse(self, types: NumberTypes, block: bytes, lines: range) -> GridRows:
+        text, width = self.dialect.rewritten(block), self.layout.width
         if text.endswith((b"\n\n", b"\n\r\n")):
             text = text.rstrip(b"\r\n")
+            lines = lines[: count_lines(text) + 1]
         for attempt in (types, NumberTypes()) if types.by_position else (types,):
             with suppress(pa.ArrowInvalid):
-                table = self.dialect.table(text, self.layout.width, self._conversion(attempt, text))
-                n_lines = count_lines(text) + (not text.endswith((b"\n", b"\r")))
-                if len(table) != n_lines or self._may_hold_other_rows(table):
+                table = self.dialect.table(text, width, self._conversion(attempt, text))
+                if len(table) != len(lines) or self._may_hold_other_rows(table):
                     break
-                return GridRows(types.applied(table), np.arange(line, line + len(table)))
-        rows = self.gathered(self.dialect.records(block, self.source.name, line, self.layout.width))
+                return GridRows(types.applied(table), np.arange(lines.start, lines.stop))
+        rows = self.gathered(self.dialect.records(block, self.source.name, lines.start, width))
         return GridRows(types.applied(rows.table), rows.lines, rows.skipped)
 
     def _conversion(self, types: NumberTypes, text: bytes) -> csv.ConvertOptions:
@@ -188,7 +190,7 @@ def _holds(cells: pa.ChunkedArray, name: str) -> bool:
 def _is_enough(head: bytes) -> bool:
     if is_arff(head) and not re.search(rb"(?i)@data\s+\S", head):
         return False
-    return count_lines(head) >= _HEAD_LINES or len(head) > _BLOCK_BYTES
+    return count_lines(head) >= _HEAD_LINES or len(head) > 2 * _BLOCK_BYTES
 
 
 def _is_other_format(head: bytes) -> bool:

@@ -61,7 +61,7 @@ class Dialect:
             or self.has_spaces_before_quotes
         ):
             block = self._with_plain_separators(unix_text(block)).encode()
-        if quote in block and (na := b"%bNA%b" % (quote, quote)) in block:
+        if quote in block and b"A" in block and (na := b"%bNA%b" % (quote, quote)) in block:
             cell = rb"%b(?<![^%b\r\n]%b)(?![^%b\r\n])" % (na, delimiter, na, delimiter)
             block = re.sub(cell, quote + QUOTED_NA.encode() + quote, block)
         return block

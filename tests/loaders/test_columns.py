@@ -33,6 +33,7 @@ def column(request, write, small_head):
         (["0.50", "1.00", "0.50", "0.50"], [0.5, 1, 0.5, 0.5], "float64"),
         (["1.1", "1.10"], ["1.1", "1.10"], "text"),
         (["1.10", "1.2", "1.10", "1.2"], ["1.10", "1.2", "1.10", "1.2"], "text"),
+        (["0.5", "0.50000", "0.25", "1.0E+00"], [0.5, 0.5, 0.25, 1], "float64"),
         (["01", "10"], ["01", "10"], "text"),
         (["0x1F", "0x20"], ["0x1F", "0x20"], "text"),
         (["TRUE", "false"], [True, False], "bool"),
@@ -169,3 +170,7 @@ def test_an_unknown_label_is_refused(write):
 def test_a_late_leading_zero_counts_among_many_columns_of_codes(write, small_head, late, expected):
     frame = load(write("a,b,c,d,e,f\n" + "1,1,1,1,1,1\n" * 300 + f"1,1,{late},1,1,1\n"))
     assert cells(frame)["c"][-2:] == expected
+
+
+def test_codes_keep_their_zeros_beside_decimal_commas(write):
+    assert cells(load(write("sku;price\n007;1,5\n008;2\n")))["sku"] == ["007", "008"]
