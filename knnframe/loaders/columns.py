@@ -57,7 +57,7 @@ def read_column(cells: pa.ChunkedArray, plan: ColumnPlan) -> TypedColumn:
     text = tidied(cells, plan.missing)
     if plan.role in ("as typed", "category") or _is_named_as_label(text, plan):
         values = _as_typed(_without_markers(text, cells, plan))
-        return TypedColumn(values.dictionary_encode() if plan.role == "category" else values, True)
+        return TypedColumn(_as_category(values) if plan.role == "category" else values, True)
     must_be_numbers = plan.role in ("number", "duration")
     if plan.role != "text" and (must_be_numbers or looks_numeric(text)):
         encoded = text.combine_chunks().dictionary_encode()
@@ -189,6 +189,12 @@ def _as_typed(cells: Column) -> Column:
         if all(str(float(cell)) == cell != "nan" for cell in distinct):
             return cells.cast(pa.float64())
     return cells
+
+
+def _as_category(values: Column) -> Column:
+    """Sort the categories, so that the order of the rows leaves no trace."""
+    distinct = pc.unique(values).drop_null().sort()
+    return pa.DictionaryArray.from_arrays(pc.index_in(values, distinct).combine_chunks(), distinct)
 
 
 def _as_booleans(cells: Column) -> Column:

@@ -21,6 +21,7 @@ def test_declarations_name_the_columns_and_mark_categories(write):
         "class": ["red, dry", "it's"],
     }
     assert kinds(frame) == ["float64", "category", "category"]
+    assert list(frame["zone"].cat.categories) == [1, 3]
     assert place(frame, 1) == "t.arff, line 9"
 
 
