@@ -80,6 +80,7 @@ class Session(ExitStack):
             return iter([self._given["point"]])
         schema = training.schema
         options = self.loading | {"label": schema.label, "features": schema.names}
+        options["text"] = self._code_columns()
         return self._logged(
             loaders.load_queries(self._given["query"], like=training.frame, **options)
         )

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnframe.loaders.markers import ALWAYS_MISSING, QUOTED_NA, names_a_label
-from knnframe.loaders.numbers import ZERO_PADDED, ParsedNumbers, parse_numbers
+from knnframe.loaders.numbers import ParsedNumbers, parse_numbers
 from knnframe.loaders.spelling import MISSING, is_number, spelled
 from knnframe.loaders.text import Column, all_match, is_text, matches, tidied, whole_numbers
 
@@ -128,10 +128,12 @@ def _with_words(distinct: pa.Array, numbers: ParsedNumbers) -> np.ndarray:
 def _are_codes(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan, n_rows: int) -> bool:
     """Tell codes such as 007, or 1.1 beside 1.10, from measurements such as 0.50 and 1.00."""
     is_present = ~np.isnan(numbers.values)
+    if not is_present.any():
+        return "NA" in distinct.to_pylist() and not plan.na_is_missing
     cells, values = distinct.filter(is_present), numbers.values[is_present]
     if not all_match(cells, "[+-]?[0-9]+" if numbers.decimal == "," else r"[+-]?[0-9.]+"):
         return False
-    if all_match(cells, "[+-]?[0-9]+") and pc.any(matches(cells, ZERO_PADDED)).as_py():
+    if all_match(cells, "[+-]?[0-9]+") and pc.any(matches(cells, "[+-]?0[0-9]+")).as_py():
         return True
     repeat = len(cells) <= min(n_rows // 2, _MOST_CLASSES)
     fractions = values[values != values.round()]
@@ -155,8 +157,9 @@ def _is_named_as_label(cells: Column, plan: ColumnPlan) -> bool:
 
 
 def _without_bare_na(text: Column, cells: Column) -> Column:
-    is_bare = pc.and_(pc.equal(text, "NA"), pc.not_equal(cells, QUOTED_NA))
-    return pc.if_else(is_bare, None, text) if pc.any(is_bare).as_py() else text
+    if not pc.any(is_na := pc.equal(text, "NA")).as_py():
+        return text
+    return pc.if_else(pc.and_(is_na, pc.not_equal(cells, QUOTED_NA)), None, text)
 
 
 def _without_markers(text: Column, cells: Column, plan: ColumnPlan) -> Column:

@@ -34,6 +34,9 @@ class NumberTypes:
 
     def applied(self, table: pa.Table) -> pa.Table:
         """Convert those of the columns that are still text, where that loses nothing."""
+        types = table.schema.types
+        if all(types[at] == kind for at, kind in self.by_position.items()):
+            return table
         columns = table.columns
         for at, kind in self.by_position.items():
             if is_text(columns[at].type) and (values := self._cast(columns[at], kind)) is not None:

@@ -20,8 +20,6 @@ from knnframe.loaders.spelling import (
 )
 from knnframe.loaders.text import matches, tidied
 
-#: Digits whose leading zero shows that they are a code and no quantity.
-ZERO_PADDED = r"[+-]?0[0-9]+"
 _is_currency = re.compile(CURRENCY).fullmatch
 _EVIDENCE_CELLS = 20
 
@@ -40,11 +38,6 @@ class ParsedNumbers:
     decimal: str | None = None
     #: A cell such as `1,234` whose comma was taken for thousands, though no cell shows it.
     ambiguous: str | None = None
-
-
-def is_code(cell: str) -> bool:
-    """Whether a cell is digits with a leading zero, such as `020`."""
-    return re.fullmatch(ZERO_PADDED, cell) is not None
 
 
 def parse_numbers(

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -17,14 +16,13 @@ from knnframe.loaders.columns import ColumnPlan, Role
 from knnframe.loaders.frames import chosen, no_rows, selected
 from knnframe.loaders.grid import Grid
 from knnframe.loaders.header import Hints
-from knnframe.loaders.markers import ALWAYS_MISSING, QUOTED_NA
+from knnframe.loaders.markers import QUOTED_NA
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import has_header, recall, stamped, units_of
 from knnframe.loaders.reader import Reader
 from knnframe.loaders.source import PathLike, Source, reading
 from knnframe.loaders.spelling import folded
 from knnframe.loaders.tables import find_table, is_columnar
-from knnframe.loaders.text import matches
 
 BATCH_ROWS = 250_000
 BATCH_CELLS = 4_000_000
@@ -104,47 +102,22 @@ class _TrainingColumns:
         na_values, role = options.missing_in(name), self._role(name, options)
         if role == "text" and grid.declared.get(at) == "duration":
             role = "duration"
-        held = self.texts.get(name, pa.array([], pa.large_string()))
-        markers = set(held.filter(matches(held, r"NA|\?")).to_pylist())
+        unit = units_of(self.frame).get(str(name), "")
+        if name not in self.frame.columns or (name != self.label and name not in self.features):
+            return ColumnPlan(name, role, na_values, unit=unit)
+        markers = self._markers_among_values(name)
         # Where all text is in quotes, as R writes it, a bare NA cannot be the category "NA".
         na_is_missing = na_values is None and ("NA" not in markers or grid.quotes_text)
         if na_values is None and "?" in markers:
-            na_values = [marker for marker in ALWAYS_MISSING if marker not in markers]
-        is_used = name == self.label or name in self.features
-        unit = units_of(self.frame).get(str(name), "")
-        return ColumnPlan(name, role, na_values, na_is_missing and is_used, unit=unit)
+            na_values = []
+        return ColumnPlan(name, role, na_values, na_is_missing, unit=unit)
 
-    def with_codes(self, batch: pd.DataFrame) -> pd.DataFrame:
-        """Give back the zeros that a spreadsheet takes from a code: 2134 is the training 02134."""
-        for name, codes in self._codes.items():
-            if codes and name in batch.columns:
-                cells = pa.array(batch[name]).cast(pa.large_string())
-                found = pc.index_in(cells, pa.array(list(codes), cells.type))
-                known = pa.array(list(codes.values()), cells.type).take(found)
-                batch[name] = pc.coalesce(known, cells).to_pandas().array
-        return batch
-
-    @cached_property
-    def texts(self) -> dict[Hashable, pa.Array]:
-        """The distinct cells of the features and the label that are text."""
-        used = [name for name in [*self.features, self.label] if name in self.frame.columns]
-        return {
-            name: pc.unique(pa.array(values, pa.large_string(), from_pandas=True))
-            for name in used
-            if infer_dtype(values := self._values(name)) == "string"
-        }
-
-    @cached_property
-    def _codes(self) -> dict[Hashable, dict[str, str]]:
-        """By column, each code with spare zeros under its number, if it alone has that number."""
-        codes = {}
-        for name, held in self.texts.items():
-            cells = held.filter(matches(held, r"[0-9]{1,15}(?:\.[0-9]{1,9})?")).to_pylist()
-            numbers = [f"{float(cell):.15g}" for cell in cells]
-            counts = Counter(numbers)
-            pairs = zip(numbers, cells, strict=True)
-            codes[name] = {n: cell for n, cell in pairs if n != cell and counts[n] == 1}
-        return codes
+    def _markers_among_values(self, name: Hashable) -> set[str]:
+        """Those of `NA` and `?` that the training rows have as categories or classes."""
+        values = self._values(name)
+        if infer_dtype(values) != "string":
+            return set()
+        return {marker for marker in ("NA", "?") if (values == marker).any()}
 
     def _values(self, name: Hashable) -> pd.Series | pd.Index:
         column = self.frame[name]
@@ -176,7 +149,7 @@ def _batches(
             batches = _grid_batches(source, options, training, keeps_text)
         for batch, cells in batches:
             is_empty = False
-            yield training.with_codes(batch), cells
+            yield batch, cells
     if is_empty:
         raise no_rows(source.name)
 

@@ -160,10 +160,11 @@ def test_labels_that_r_left_unknown_are_missing(write):
 
 @pytest.mark.parametrize("suffix", ["xlsx", "csv", "parquet"])
 def test_a_code_matches_though_a_spreadsheet_dropped_its_zeros(tmp_path, suffix):
-    like = pd.DataFrame({"zip": ["02134", "94110", "07", "007"], "kind": [*"abcd"]})
-    saved, path = pd.DataFrame({"zip": [2134, 94110, 7]}), tmp_path / f"q.{suffix}"
+    like = pd.DataFrame({"zip": ["02134", "94110", "02134", "94110"], "kind": [*"abab"]})
+    saved, path = pd.DataFrame({"zip": [2134, 94110]}), tmp_path / f"q.{suffix}"
     getattr(saved, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False)
-    assert joined(batches(path, like, features=["zip"]))["zip"] == ["02134", "94110", "7"]
+    [queries] = batches(path, like, features=["zip"])
+    assert fit(like, "kind", k=1).classify(queries)["predicted"].tolist() == ["a", "b"]
 
 
 def test_units_and_the_decimal_mark_are_those_of_the_training_file(write):
