@@ -56,6 +56,7 @@ def fit(
     features: Names = None,
     exclude: Names = None,
     categorical: Names = None,
+    place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
     keep: Names = None,
@@ -88,6 +89,8 @@ def fit(
         Leave these columns out.
     categorical : column names, optional
         Treat these columns as categories.
+    place : (latitude, longitude), optional
+        Two columns of degrees that count as one point on the globe.
     id : column name, optional
         The column that names the rows, in the index's place.
     group : column name, optional
@@ -134,6 +137,7 @@ def evaluate(
     features: Names = None,
     exclude: Names = None,
     categorical: Names = None,
+    place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
     keep: Names = None,
@@ -156,7 +160,7 @@ def evaluate(
         Score one stratified hold-out instead: a share, or a number of rows.
     seed : int
         Which rows share a fold or the hold-out.
-    train, label, k, scale, metric, weights, ties, features, exclude, categorical, id, group
+    train, label, k, scale, metric, weights, ties, features, exclude, categorical, place, id, group
         As in `fit`.
     keep, feature_weights, class_weights, min_vote_share, threads
         As in `fit`.
@@ -199,6 +203,7 @@ def tune(
     features: Several[Names] = None,
     exclude: Several[Names] = None,
     categorical: Several[Names] = None,
+    place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
     keep: Names = None,
@@ -214,7 +219,7 @@ def tune(
 
     Parameters
     ----------
-    train, label, k, scale, metric, weights, ties, features, exclude, categorical, id, group
+    train, label, k, scale, metric, weights, ties, features, exclude, categorical, place, id, group
         As in `fit`.
     keep, feature_weights, class_weights, min_vote_share, threads
         As in `fit`.
@@ -250,6 +255,7 @@ def audit(
     features: Names = None,
     exclude: Names = None,
     categorical: Names = None,
+    place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
     keep: Names = None,
@@ -264,7 +270,7 @@ def audit(
     ----------
     witnesses : bool
         Add a column with the ids of the neighbours that vote for the suggestion.
-    train, label, k, scale, metric, weights, ties, features, exclude, categorical, id, group
+    train, label, k, scale, metric, weights, ties, features, exclude, categorical, place, id, group
         As in `fit`.
     keep, feature_weights, class_weights, min_vote_share, threads
         As in `fit`.

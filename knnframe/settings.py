@@ -18,7 +18,7 @@ CHOICES = {
     "weights": (*WEIGHTS, "auto"),
     "ties": ("fair", "first"),
 }
-COLUMN_LISTS = ("features", "exclude", "categorical", "keep")
+COLUMN_LISTS = ("features", "exclude", "categorical", "place", "keep")
 DEFAULT_FOLDS = 5
 FORMATS = ("csv", "md", "parquet")
 
@@ -39,6 +39,9 @@ class Settings:
     features: tuple[Hashable, ...] | None = _setting(None, "Use exactly these columns.")
     exclude: tuple[Hashable, ...] | None = _setting(None, "Leave these columns out.")
     categorical: tuple[Hashable, ...] | None = _setting(None, "Treat these columns as categories.")
+    place: tuple[Hashable, ...] | None = _setting(
+        None, "The latitude and the longitude, which count as one point on the globe."
+    )
     id: Hashable | None = _setting(None, "The column that names the rows.")
     group: Hashable | None = _setting(None, "Rows that share this column's value share a fold.")
     keep: tuple[Hashable, ...] | None = _setting(

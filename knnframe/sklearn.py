@@ -51,6 +51,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         features: Sequence[Hashable] | None = None,
         exclude: Sequence[Hashable] | None = None,
         categorical: Sequence[Hashable] | None = None,
+        place: Sequence[Hashable] | None = None,
         id: Hashable | None = None,
         group: Hashable | None = None,
         keep: Sequence[Hashable] | None = None,
@@ -67,6 +68,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         self.features = features
         self.exclude = exclude
         self.categorical = categorical
+        self.place = place
         self.id = id
         self.group = group
         self.keep = keep

@@ -97,12 +97,12 @@ def test_the_search_and_the_loaders_know_nothing_of_each_other(imports):
     [
         ("numba", {"search"}),
         ("llvmlite", {"search"}),
-        ("sklearn", {"sklearn"}),
+        ("sklearn", {"sklearn", "features"}),
         ("dask", {"dask"}),
         ("distributed", {"dask"}),
         ("matplotlib", {"report"}),
         ("click", {"cli"}),
-        ("scipy", {"sklearn"}),
+        ("scipy", {"sklearn", "features"}),
         ("polars", set()),
     ],
 )

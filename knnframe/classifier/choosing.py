@@ -73,9 +73,13 @@ def candidates(name: str, value: str, training: Training) -> list[str]:
     """What a setting's value stands for. `auto` is all that suit the table, the plainest first."""
     if value != "auto":
         return [value]
+    schema, unsuited = training.schema, {"auto"}
+    if name == "scale" and len(schema.columns) == 1 and schema.columns[0].is_exact:
+        return ["none"]
     if name == "scale":
         return [each for each, scale in SCALES.items() if scale.suits(training)]
-    schema, unsuited = training.schema, {"auto"}
+    if name == "metric" and any(encoder.is_exact for encoder in schema.columns):
+        return ["euclidean"]
     if (schema.n_levels * schema.categorical).max() > MOST_COSINE_CATEGORIES:
         unsuited.add("cosine")
     return [each for each in CHOICES[name] if each not in unsuited]

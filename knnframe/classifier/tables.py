@@ -129,8 +129,9 @@ def _own_values(schema: Schema, queries: Queries, explanation: Explanation) -> n
     values = explanation.values.take(schema.starts, axis=1)
     others = [at for at, encoder in enumerate(schema.columns) if not encoder.is_plain]
     values = values.astype(object) if others else values
+    frame = queries.frame.iloc[queries.positions] if others else queries.frame
     for at in others:
-        values[:, at] = schema.written(queries.frame, at).iloc[queries.positions].astype(object)
+        values[:, at] = schema.written(frame, at).astype(object)
         if (missing := explanation.is_filled[:, at]).any():
             fill = explanation.values[missing.argmax(), schema.spans[at]]
             values[missing, at] = schema.columns[at].shown(fill)
@@ -185,7 +186,8 @@ def column_table(fitted: Fitted) -> pd.DataFrame:
         rows[column.name] = (treatment, n_missing[at], reach[at])
     roles = {name: f"left out: {reason}" for name, reason in schema.left_out.items()}
     roles |= {schema.id: "id", schema.group: "group", schema.label: "label"}
-    names = training.table_columns
+    features = {source: each.name for each in schema.columns for source in each.sources}
+    names = list(dict.fromkeys(features.get(name, name) for name in training.table_columns))
     return pd.DataFrame(
         [rows.get(name, (roles.get(name, "left out: as asked"), np.nan, np.nan)) for name in names],
         pd.Index(names, name="column", tupleize_cols=False),

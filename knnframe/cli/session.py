@@ -79,7 +79,7 @@ class Session(ExitStack):
         if "point" in self._given:
             return iter([self._given["point"]])
         schema = training.schema
-        options = self.loading | {"label": schema.label, "features": schema.names}
+        options = self.loading | {"label": schema.label, "features": schema.sources}
         options["text"] = self._code_columns()
         return self._logged(
             loaders.load_queries(self._given["query"], like=training.frame, **options)

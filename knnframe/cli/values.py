@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from knnframe.settings import refused
 
-_ITEM = re.compile(r',(?:\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|([^,]*))')
+_ITEM = re.compile(r',(?:\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|(\s*\[[^][]*\]\s*(?=,|\Z)|[^,]*))')
 _WEIGHT = re.compile(r"(.+?)=([^=,]*)(?:,\s*|\Z)", re.DOTALL)
 _RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
 _LONGEST_RANGE = 10_000
@@ -26,10 +26,10 @@ def number(text: str) -> int | float | str:
 
 
 def items(text: str) -> list[str]:
-    """Split at commas, except inside double quotes.
+    """Split at commas, except inside double quotes or the brackets of a vector.
 
-    >>> items('a,"b,c",,d')
-    ['a', 'b,c', '', 'd']
+    >>> items('a,"b,c",,[1,2]')
+    ['a', 'b,c', '', '[1,2]']
     """
     # With a comma in front, every item starts alike, even an empty first one.
     return [inside.replace('""', '"') or bare for inside, bare in _ITEM.findall(f",{text}")]

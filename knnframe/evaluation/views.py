@@ -102,7 +102,8 @@ def values_of(
         rows = neighbors[f"{role}_row"].to_numpy()
     else:
         rows = training.ids.get_indexer(neighbors[f"{role}_id"].tolist())
-    columns = (training.frame[name].array.take(rows).tolist() for name in names)
+    schema, frame = training.schema, training.frame.iloc[rows]
+    columns = (schema.written(frame, schema.names.index(name)).tolist() for name in names)
     return [list(row) for row in zip(*columns, strict=True)]
 
 

@@ -1,5 +1,6 @@
 """One column of a frame, as the encoders see it."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,9 +13,11 @@ import pandas as pd
 from knnframe.errors import KnnframeError, quoted
 from knnframe.features.levels import as_text, factorize
 from knnframe.loaders import place
+from knnframe.loaders.markers import MISSING_NUMBER
 from knnframe.loaders.numbers import ParsedNumbers, parse_numbers
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_MARKERS = frozenset(marker.lower() for marker in (*MISSING_NUMBER, "NaT"))
 _SAMPLE, _MOST_SORTED = 256, 1 << 16
 
 
@@ -26,6 +29,8 @@ class Column:
     name: Hashable
     #: A few rows' cells, if at hand: pandas takes longer over a column than we over a search.
     objects: np.ndarray | None = None
+    #: Whether the user named it as a feature.
+    is_named: bool = False
 
     @cached_property
     def cells(self) -> pd.Series:
@@ -62,6 +67,19 @@ class Column:
         return texts[:: 1 + len(texts) // _SAMPLE]
 
     @cached_property
+    def some_cells(self) -> pd.Series:
+        """Cells that are not missing, from all along the column."""
+        rows = np.flatnonzero(self.cells.notna())
+        return self.cells.iloc[rows[:: 1 + len(rows) // _SAMPLE]]
+
+    def is_spelled(self, pattern: re.Pattern[str]) -> bool:
+        """Whether nearly all the values, markers of missing ones aside, match a pattern."""
+        if self.is_ordered or self.is_nested:
+            return False
+        texts = [text for text in self.sample if text.lower() not in _MARKERS]
+        return sum(bool(pattern.fullmatch(text)) for text in texts) >= max(1, 0.9 * len(texts))
+
+    @cached_property
     def inferred_type(self) -> str:
         return pd.api.types.infer_dtype(self.cells)
 
@@ -75,6 +93,11 @@ class Column:
         """Whether the dtype declares categories, in pandas' or Arrow's storage."""
         return hasattr(getattr(self.cells.dtype, "pyarrow_dtype", self.cells.dtype), "ordered")
 
+    @property
+    def is_ordered(self) -> bool:
+        dtype = getattr(self.cells.dtype, "pyarrow_dtype", self.cells.dtype)
+        return getattr(dtype, "ordered", False)
+
     @cached_property
     def is_nested(self) -> bool:
         """Whether cells hold lists or other values that are neither numbers nor text."""
@@ -87,6 +110,14 @@ class Column:
         """Turn an entry for each distinct value into one for each row."""
         last = np.full((1, *of_distinct.shape[1:]), missing, of_distinct.dtype)
         return np.concatenate([of_distinct, last])[self.factorized[0]]
+
+    def require_read(self, is_unread: np.ndarray, wanted: str) -> None:
+        """Refuse the first of these distinct values that does not mark a missing one."""
+        is_bad = np.array(is_unread, bool)
+        unread = (self.distinct[at] for at in np.flatnonzero(is_bad).tolist())
+        is_bad[is_bad] = [as_text(cell).strip().lower() not in _MARKERS for cell in unread]
+        if (rows := self.by_row(is_bad, False)).any():
+            raise self.refusal(rows, f"is not {wanted}. Correct or empty the cell.")
 
     def refusal(self, is_bad: np.ndarray, problem: str) -> KnnframeError:
         """Make the refusal of the first bad row's cell."""

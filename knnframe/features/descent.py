@@ -25,6 +25,7 @@ class Examples:
     points: np.ndarray  # (n, coordinates) float32
     origins: np.ndarray  # (coordinates,) the feature that each belongs to
     labels: np.ndarray  # (n,)
+    ties: np.ndarray  # (features,) equal for those that share one weight
 
 
 class _Adam:
@@ -66,7 +67,7 @@ def improve(
         by_weight = np.einsum("ij,ij->j", _mapped(gradient, matrix.value.T), weighted)
         if width:
             matrix.step(weighted[:, :width].T @ gradient[:, :width], step)
-        logs.step(np.bincount(origins, by_weight), step)
+        logs.step(np.bincount(examples.ties[origins], by_weight)[examples.ties], step)
         sharpness.step(by_weight.sum(keepdims=True), step)
     return np.exp(logs.value, dtype=float), matrix.value.astype(float)
 

@@ -81,8 +81,13 @@ def _with_whole_numbers(frame: pd.DataFrame, source: Any) -> pd.DataFrame:
     return frame
 
 
-def as_query_frame(data: Any, features: pd.Index) -> pd.DataFrame:
-    """Take a frame, or a dict, a Series, or a list or array in feature order."""
+def as_query_frame(data: Any, features: pd.Index, lists: Sequence[Hashable] = ()) -> pd.DataFrame:
+    """Take a frame, or a dict, a Series, or a list or array in feature order.
+
+    `lists` names the features of which one value is a list.
+    """
+    if lists:
+        data = _with_whole_lists(data, features, lists)
     if isinstance(data, pd.Series):
         return _from_series(data, features)
     if _has_names(data):
@@ -94,6 +99,28 @@ def as_query_frame(data: Any, features: pd.Index) -> pd.DataFrame:
     if isinstance(data, list | tuple | np.ndarray):
         return _from_points(data, features)
     return _from_points([data], features) if isinstance(data, Real) else _named(data)
+
+
+def _with_whole_lists(data: Any, features: pd.Index, lists: Sequence[Hashable]) -> Any:
+    """Keep a vector's numbers from passing for several queries, or for several features."""
+    if isinstance(data, Mapping):
+        if any(_is_flat(data.get(name)) for name in lists):
+            return [data]
+        return {
+            name: list(cells) if np.iterable(cells) and name in lists else cells
+            for name, cells in data.items()
+        }
+    if not isinstance(data, list | tuple | np.ndarray) or _has_names(data) or len(data) == 0:
+        return data
+    if len(features) == 1 and (_is_flat(data) or _is_flat(data[0])):
+        return [[data]] if _is_flat(data) else [[vector] for vector in data]
+    return [data] if features[0] in lists and _is_flat(data[0]) else data
+
+
+def _is_flat(value: Any) -> bool:
+    """Whether this is one list of numbers."""
+    is_list = isinstance(value, list | tuple | np.ndarray) and len(value) > 0
+    return is_list and isinstance(value[0], Real) and not pd.api.types.is_list_like(value[-1])
 
 
 def _has_names(row: Any) -> bool:

@@ -24,10 +24,11 @@ class Queries:
 
     frame: pd.DataFrame
     positions: np.ndarray  # (m,) where these rows stand in it
-    values: np.ndarray  # (m, features), NaN where missing
+    values: np.ndarray  # (m, encoded columns), NaN where missing
     is_complete: bool
     id_column: Hashable | None
     leave_out: np.ndarray | None = None  # (m,) in leave-one-out, the training row that each is
+    starts: np.ndarray | None = None  # each feature's first column; None if each has only one
 
     @classmethod
     def from_training(cls, training: Training, rows: np.ndarray | None = None) -> Queries:
@@ -38,6 +39,7 @@ class Queries:
             training.values,
             training.is_complete,
             training.schema.id,
+            starts=training.schema.starts,
         )
         return whole if rows is None else whole.take(rows)
 
@@ -68,12 +70,13 @@ class Queries:
     def n_missing(self) -> np.ndarray:
         if self.is_complete:
             return np.zeros(len(self), np.int64)
-        return np.isnan(self.values).sum(axis=1)
+        is_missing = np.isnan(self.values)
+        return (is_missing if self.starts is None else is_missing[:, self.starts]).sum(axis=1)
 
     @property
     def is_empty(self) -> np.ndarray:
         """Which queries have no value at all."""
-        return self.n_missing == self.values.shape[1]
+        return self.n_missing == (self.values.shape[1] if self.starts is None else len(self.starts))
 
 
 @dataclass
@@ -102,11 +105,11 @@ class Oddities:
 def read_queries(data: Any, training: Training, oddities: Oddities, threads: int | None) -> Queries:
     """Encode queries in any accepted form, noting in `oddities` what training never saw."""
     schema = training.schema
-    frame = as_query_frame(data, schema.axis)
-    if schema.n_levels.any() or schema.id is not None:
+    frame = as_query_frame(data, schema.axis, schema.list_names)
+    if schema.id is not None or not schema.is_plain:
         frame = with_ordinary_types(frame)
     values, low, high = schema.encode(frame, threads)
-    queries = Queries(frame, np.arange(len(frame)), values, True, schema.id)
+    queries = Queries(frame, np.arange(len(frame)), values, True, schema.id, starts=schema.starts)
     least, greatest = training.extremes
     # NaN fails both comparisons, so a column with a missing value is looked at too.
     is_usual = (low >= least) & (high <= greatest)

@@ -11,12 +11,19 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError, listed, option, quoted
 from knnframe.features.column import Column
-from knnframe.features.encoders import CategoryEncoder, Encoder, NumberEncoder, kind_of
+from knnframe.features.encoders import (
+    CategoryEncoder,
+    Encoder,
+    NumberEncoder,
+    PlaceEncoder,
+    kind_of,
+)
 from knnframe.features.encoders.categories import ID_BY_VALUES
 from knnframe.features.encoders.numbers import COUNTER, MOST_REPEATS, common_step
 from knnframe.features.frames import columns_at, name_of, require_column
 from knnframe.features.names import may_name_an_id, names_a_date, names_an_id
-from knnframe.settings import Settings
+from knnframe.loaders.markers import MISSING_NUMBER
+from knnframe.settings import Settings, refused
 
 ID_BY_NAME = "an id, by its name"
 EMPTY = "empty"
@@ -31,21 +38,32 @@ def choose_features(
     frame: pd.DataFrame, label: Hashable, settings: Settings
 ) -> tuple[tuple[Encoder, ...], dict[Hashable, str]]:
     """The features' encoders, and the columns left out with the reasons."""
+    place = _place(frame, label, settings)
     names, are_named = _candidates(frame, label, settings), settings.features is not None
     categorical = set(named_columns(frame, settings.categorical))
-    plain = _plain_numbers(frame, names, are_named)
+    known = _plain_numbers(frame, names, are_named)
+    if place:
+        # It stands where the first of its columns does.
+        at = min(map(names.index, place.sources))
+        names = [
+            name for name in (*names[:at], place.name, *names[at:]) if name not in place.sources
+        ]
+        known[place.name] = place
     encoders: list[Encoder] = []
     left_out = {}
     for name in names:
-        column = Column(frame, name)
+        column = Column(frame, name, is_named=are_named)
         if name in categorical:
             encoders.append(CategoryEncoder.unordered(column))
-        elif name in plain:
-            encoders.append(plain[name])
+        elif name in known:
+            encoders.append(known[name])
         elif not are_named and (reason := reason_to_leave_out(column)):
             left_out[name] = reason
         else:
             encoders.append(kind_of(column).learn(column))
+    if not encoders:
+        encoders = _last_resorts(frame, left_out)
+        left_out = {n: why for n, why in left_out.items() if all(n != e.name for e in encoders)}
     if not encoders:
         why = f" once {with_reasons(left_out)} is left out" if left_out else ""
         raise KnnframeError(
@@ -78,12 +96,21 @@ def named_columns(frame: pd.DataFrame, names: Iterable[Hashable | None] | None) 
     return list(dict.fromkeys(found))
 
 
+def named_features(frame: pd.DataFrame, settings: Settings) -> list[Hashable]:
+    """The columns that the user named as features. A place's are, and `place` stands for them."""
+    place = settings.place or ()
+    is_free = bool(place) and "place" not in frame.columns
+    stands_for: dict[Hashable, tuple[Hashable, ...]] = {"place": place} if is_free else {}
+    names = [each for name in settings.features or () for each in stands_for.get(name, [name])]
+    return named_columns(frame, [*names, *place])
+
+
 def _candidates(frame: pd.DataFrame, label: Hashable, settings: Settings) -> list[Hashable]:
     if settings.features is None:
         spoken_for = [label, settings.id, settings.group, *(settings.exclude or ())]
-        taken = set(named_columns(frame, spoken_for))
+        taken = set(named_columns(frame, spoken_for)) - set(named_features(frame, settings))
         return [name for name in frame.columns.tolist() if name not in taken]
-    names = named_columns(frame, settings.features)
+    names = named_features(frame, settings)
     if label in names:
         raise KnnframeError(
             f"{quoted(label)} is the label, so as a feature it would give the answer away. "
@@ -92,10 +119,32 @@ def _candidates(frame: pd.DataFrame, label: Hashable, settings: Settings) -> lis
     return names
 
 
+def _place(frame: pd.DataFrame, label: Hashable, settings: Settings) -> Encoder | None:
+    if settings.place is None:
+        return None
+    names = named_columns(frame, settings.place)
+    if len(names) != 2 or label in names:
+        wanted = "two columns other than the label: the latitude, then the longitude"
+        raise refused("place", list(settings.place), wanted)
+    if settings.metric not in ("euclidean", "auto"):
+        raise refused("metric", settings.metric, "euclidean, which puts places in their true order")
+    return PlaceEncoder.of(*(Column(frame, name) for name in names))
+
+
+def _last_resorts(frame: pd.DataFrame, left_out: dict[Hashable, str]) -> list[Encoder]:
+    """Use text where there is nothing else; text that may be an id, only if no other is there."""
+    columns = [
+        Column(frame, name) for name, why in left_out.items() if why not in (ID_BY_NAME, EMPTY)
+    ]
+    columns = [column for column in columns if kind_of(column).is_last_resort]
+    columns = [column for column in columns if left_out[column.name] not in ID_REASONS] or columns
+    return [kind_of(column).learn(column) for column in columns]
+
+
 def _is_empty(column: Column) -> bool:
     if (is_missing := column.cells.isna().all()) or column.is_numeric or column.is_nested:
         return bool(is_missing)
-    if column.cells.dtype.kind in "Mm" or len(column.distinct) > _FIRST_ROWS:
+    if column.cells.dtype.kind in "Mm" or column.some_cells.nunique() > len(MISSING_NUMBER):
         return False
     return bool(np.isnan(column.numbers.values).all() and not column.numbers.is_word.any())
 
@@ -107,8 +156,8 @@ def _plain_numbers(
     places = {name: at for at, name in enumerate(frame.columns.tolist())}
     kinds = dict(zip(places, (dtype.kind for dtype in frame.dtypes.to_numpy()), strict=True))
     names = [name for name in names if kinds[name] in "fiub"]
+    names = [name for name in names if not _may_tell(_DIGITS.sub("0", str(name)))]
     if not are_named:
-        names = [name for name in names if not _may_tell(_DIGITS.sub("0", str(name)))]
         head = columns_at(frame, [places[name] for name in names], _FIRST_ROWS)
         values = head.to_numpy(np.float64, na_value=np.nan)
         names = list(compress(names, _are_no_counters(values, len(frame))))

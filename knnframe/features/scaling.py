@@ -61,13 +61,14 @@ def learn_scaling(
     """Learn a scale from these training rows alone."""
     scale, weights = SCALES[name], _weight_of_each(feature_weights, training)
     centre, factors, *more = scale.learn(training, weights > 0)
+    weights *= scale.reads_labels | ~training.schema.optional
     return Scaling(name, scale.centres_on_mean, centre, weights * factors, *more)
 
 
 def _per_unit(spread: np.ndarray, training: Training) -> np.ndarray:
     """A block of columns is scaled as a whole. Constants keep their units; a mismatch counts 1."""
     schema = training.schema
-    spread = np.hypot.reduceat(spread, schema.starts)[schema.origins]
+    spread = np.hypot.reduceat(spread * ~schema.optional, schema.starts)[schema.origins]
     return 1.0 / np.where((spread > np.finfo(float).tiny) & ~schema.categorical, spread, 1.0)
 
 

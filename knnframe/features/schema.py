@@ -12,6 +12,7 @@ import pandas as pd
 from knnframe.errors import no_such_column, option, quoted
 from knnframe.features.column import Column
 from knnframe.features.encoders import Encoder
+from knnframe.features.encoders.text import FREE_TEXT
 from knnframe.features.frames import columns_at, find_column, flat_index, name_of
 from knnframe.features.levels import Levels
 from knnframe.features.roles import ID_REASONS, with_reasons
@@ -87,6 +88,27 @@ class Schema:
         return np.array([each.n_levels for each in self.columns])[self.origins]
 
     @cached_property
+    def rigid(self) -> np.ndarray:
+        """Which encoded columns share one weight with the rest of their feature."""
+        return np.array([each.is_rigid for each in self.columns], bool)[self.origins]
+
+    @cached_property
+    def weight_groups(self) -> np.ndarray:
+        """For each encoded column, the first of those that share its weight."""
+        return np.where(self.rigid, self.starts[self.origins], np.arange(len(self.origins)))
+
+    @cached_property
+    def optional(self) -> np.ndarray:
+        """Which encoded columns count only under a scale that reads the labels."""
+        ends = self.starts + [each.width - each.n_optional for each in self.columns]
+        return np.arange(len(self.origins)) >= ends[self.origins]
+
+    @cached_property
+    def list_names(self) -> list[Hashable]:
+        """The sources whose cells are lists."""
+        return [each.name for each in self.columns if each.takes_lists]
+
+    @cached_property
     def _plain(self) -> np.ndarray:
         """Which features are the user's own numbers."""
         return np.array([each.is_plain for each in self.columns], bool)
@@ -94,6 +116,11 @@ class Schema:
     @cached_property
     def _plain_names(self) -> list[Hashable]:
         return list(compress(self.names, self._plain))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all the features are the user's own numbers."""
+        return len(self._plain_names) == len(self.columns)
 
     def with_categories(self, values: Mapping[Hashable, pd.Series]) -> Self:
         """A schema that was learned from a sample, given all the values of its categories."""
@@ -124,9 +151,10 @@ class Schema:
         of_columns = [notice for each in self.columns for notice in each.notices()]
         said += of_columns[:_MOST_COLUMN_NOTICES]
         if self.left_out:
+            how = ", text by its words" * (FREE_TEXT in self.left_out.values())
             said.append(
                 f"Left out {with_reasons(self.left_out)}. "
-                f"Columns named in {option('features')} are always used."
+                f"Columns named in {option('features')} are always used{how}."
             )
         return said
 
@@ -143,9 +171,9 @@ class Schema:
         return Column(frame, found)
 
     def written(self, frame: pd.DataFrame, feature: int) -> pd.Series:
-        """A feature's cells as the user wrote them; tuples, if it reads several columns."""
-        cells, *more = (self.column(frame, name).cells for name in self.columns[feature].sources)
-        return pd.Series(list(zip(cells, *more, strict=True)), frame.index) if more else cells
+        """A feature's cells as the user wrote them."""
+        encoder = self.columns[feature]
+        return encoder.written(*(self.column(frame, name) for name in encoder.sources))
 
     def encode(self, frame: pd.DataFrame, threads: int | None = None) -> Matrix:
         """Read the features of `frame` by name, whatever their order."""
@@ -166,24 +194,28 @@ class Schema:
         places = {name: at for at, name in enumerate(names)}
         if missing := [name for name in self.sources if name not in places]:
             places |= {name: places[self.column(frame, name).name] for name in missing}
-        are_plain = len(self._plain_names) == len(self.columns)
         few = frame.to_numpy(object) if len(frame) <= _FEW_ROWS else None
         # Numbers that need no reading are taken all at once, which keeps a wide table quick.
         plain = [places[name] for name in self._plain_names]
         numbers = _numbers_at(frame, plain, few)
-        if numbers is not None and are_plain:
+        if numbers is not None and self.is_plain:
             return numbers
-        is_wide = len(self.origins) >= len(self.columns) + LONG_AXIS
-        block = np.empty((len(frame), len(self.origins)), order="C" if is_wide else "F")
-        if numbers is not None:
-            block[:, self.starts[self._plain]] = numbers
-        for feature in np.flatnonzero(~self._plain | (numbers is None)).tolist():
-            encoder = self.columns[feature]
+
+        def encoded(encoder: Encoder) -> np.ndarray:
             columns = (
                 Column(frame, names[at], None if few is None else few[:, at])
                 for at in map(places.__getitem__, encoder.sources)
             )
-            block[:, self.spans[feature]] = encoder.encode(*columns).reshape(-1, encoder.width)
+            return encoder.encode(*columns).reshape(len(frame), encoder.width)
+
+        if len(self.columns) == 1:
+            return encoded(self.columns[0])
+        has_wide_block = len(self.origins) >= len(self.columns) + LONG_AXIS
+        block = np.empty((len(frame), len(self.origins)), order="C" if has_wide_block else "F")
+        if numbers is not None:
+            block[:, self.starts[self._plain]] = numbers
+        for feature in np.flatnonzero(~self._plain | (numbers is None)).tolist():
+            block[:, self.spans[feature]] = encoded(self.columns[feature])
         return block
 
 

@@ -66,10 +66,12 @@ class LabelledSample:
         scaled = scaled.clip(-_FARTHEST_DEVIATIONS, _FARTHEST_DEVIATIONS).astype(np.float32)
         levels = _few_levels(sample.filled[:, categories])
         codes = np.hstack([quantile_bins(scaled, int(labels.max()) + 1), levels])
-        told = information(codes, labels)
+        features = np.concatenate([numbers, categories])
+        ties = pd.factorize(training.schema.weight_groups[features])[0]
+        told = pd.Series(information(codes, labels)).groupby(ties).transform("max").to_numpy()
         return cls(
-            _examples(scaled, levels, labels),
-            np.concatenate([numbers, categories]),
+            _examples(scaled, levels, labels, ties),
+            features,
             categorical,
             centre,
             units,
@@ -109,7 +111,8 @@ def _standard(sample: Training, training: Training) -> tuple[np.ndarray, np.ndar
     """Each number's centre and unit. One that is constant in the sample takes its range."""
     mean, deviation = sample.moments
     low, high = training.extremes
-    units = np.where(deviation > 0, deviation, high - low)
+    units, schema = np.where(deviation > 0, deviation, high - low), sample.schema
+    units = np.where(schema.rigid, np.hypot.reduceat(units, schema.starts)[schema.origins], units)
     return mean, np.where((units > np.finfo(float).tiny) & ~sample.schema.categorical, units, 1.0)
 
 
@@ -124,12 +127,14 @@ def _few_levels(codes: np.ndarray) -> np.ndarray:
     return levels
 
 
-def _examples(scaled: np.ndarray, levels: np.ndarray, labels: np.ndarray) -> Examples:
+def _examples(
+    scaled: np.ndarray, levels: np.ndarray, labels: np.ndarray, ties: np.ndarray
+) -> Examples:
     """Spread the categories over coordinates at which a mismatch measures 1."""
     blocks = [(column[:, None] == np.arange(column.max() + 1)) * 0.5**0.5 for column in levels.T]
     widths = [1] * scaled.shape[1] + [block.shape[1] for block in blocks]
     points = np.ascontiguousarray(np.hstack([scaled, *blocks], dtype=np.float32))
-    return Examples(points, np.repeat(np.arange(len(widths)), widths), labels)
+    return Examples(points, np.repeat(np.arange(len(widths)), widths), labels, ties)
 
 
 def _discriminant(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:

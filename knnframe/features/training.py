@@ -12,7 +12,7 @@ from knnframe.errors import KnnframeError, counted, option, quoted
 from knnframe.features import fingerprints as hashing
 from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
 from knnframe.features.label import guess_label, read_classes, refuse_measurement
-from knnframe.features.roles import choose_features, named_columns
+from knnframe.features.roles import choose_features, named_columns, named_features
 from knnframe.features.schema import LONG_AXIS, Schema
 from knnframe.settings import Settings
 from knnframe.threads import spans
@@ -307,7 +307,12 @@ def find_label(
 ) -> tuple[Hashable, str | None]:
     """The label column and, if the user named none, why it was taken."""
     if label is None:
-        named = [*(settings.features or ()), *(settings.exclude or ()), settings.id, settings.group]
+        named = [
+            *named_features(frame, settings),
+            *(settings.exclude or ()),
+            settings.id,
+            settings.group,
+        ]
         taken = set(named_columns(frame, named))
         return guess_label(frame, [name for name in frame.columns.tolist() if name not in taken])
     if not pd.api.types.is_hashable(label):

@@ -61,10 +61,9 @@ FLAGS = {
     "arrow flag": arrow(STEPS > 0),
 }
 NESTED = {
-    "list": pd.Series([[step] for step in STEPS]),
-    "array": pd.Series([np.full(2, step) for step in STEPS]),
+    "list": pd.Series([[word] for word in WORDS]),
     "dict": pd.Series([{"a": step} for step in STEPS]),
-    "arrow list": arrow([[step] for step in STEPS]),
+    "arrow list": arrow([[str(word)] for word in WORDS]),
     "arrow struct": arrow([{"a": step} for step in STEPS]),
 }
 USABLE = NUMBERS | DATES | CATEGORIES | FLAGS

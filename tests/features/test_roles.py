@@ -7,7 +7,7 @@ import pytest
 import knnframe as kf
 from knnframe.features import roles
 from knnframe.features.column import Column
-from knnframe.features.encoders.categories import FREE_TEXT
+from knnframe.features.encoders.text import FREE_TEXT
 from knnframe.features.names import DATES
 from tests.classifier.oracle import ignore_notices
 

@@ -6,9 +6,22 @@ from knnframe.features.encoders.categories import CategoryEncoder
 from knnframe.features.encoders.dates import DateEncoder
 from knnframe.features.encoders.durations import DurationEncoder
 from knnframe.features.encoders.numbers import NumberEncoder
+from knnframe.features.encoders.places import PlaceEncoder
+from knnframe.features.encoders.text import TextEncoder
+from knnframe.features.encoders.times import TimeEncoder
+from knnframe.features.encoders.vectors import VectorEncoder
 
 #: The first that claims a column has it. The last claims any.
-ENCODERS: tuple[type[Encoder], ...] = (NumberEncoder, DurationEncoder, DateEncoder, CategoryEncoder)
+ENCODERS: tuple[type[Encoder], ...] = (
+    PlaceEncoder,
+    VectorEncoder,
+    DurationEncoder,
+    TimeEncoder,
+    DateEncoder,
+    NumberEncoder,
+    TextEncoder,
+    CategoryEncoder,
+)
 
 
 def kind_of(column: Column) -> type[Encoder]:

@@ -39,6 +39,14 @@ class Encoder(ABC):
     name: Hashable
     #: Whether the one encoded column is the user's own number.
     is_plain: ClassVar[bool] = False
+    #: Whether the encoded columns have a geometry of their own, and so share one weight.
+    is_rigid: ClassVar[bool] = False
+    #: Whether that geometry is the true one, which `auto` must not bend if it is all there is.
+    is_exact: ClassVar[bool] = False
+    #: Whether a column that is left out is used after all where there is no other feature.
+    is_last_resort: ClassVar[bool] = False
+    #: Whether one cell is a list.
+    takes_lists: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -68,6 +76,10 @@ class Encoder(ABC):
     def shown(self, encoded: np.ndarray | float) -> object:
         """One row's encoded value, as the user would write it."""
 
+    def written(self, column: Column, /) -> pd.Series:
+        """The user's own cells, for a table of reasons or neighbours."""
+        return column.cells
+
     @property
     def sources(self) -> tuple[Hashable, ...]:
         """The frame's columns that `encode` takes."""
@@ -76,6 +88,11 @@ class Encoder(ABC):
     @property
     def width(self) -> int:
         return 1
+
+    @property
+    def n_optional(self) -> int:
+        """How many of the last encoded columns count only under a scale that reads the labels."""
+        return 0
 
     @property
     def n_levels(self) -> int:
@@ -97,6 +114,8 @@ class Encoder(ABC):
 
     def review(self, encoded: np.ndarray, training: Reference, column: Column) -> Oddity | None:
         """Judge queries by their first encoded column. A value without a place gets one here."""
+        if self.is_rigid:
+            return None
         values = encoded[~np.isnan(encoded)]
         low, high = training.low, training.high
         span = high - low

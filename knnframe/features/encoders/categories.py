@@ -13,7 +13,6 @@ from knnframe.features.encoders.numbers import are_few_with_words
 from knnframe.features.levels import MISSING, Levels
 
 ID_BY_VALUES = "text that differs in nearly every row"
-FREE_TEXT = "free text"
 NESTED = "not single values"
 
 #: The code of a category that training lacks, which matches no training row.
@@ -37,19 +36,12 @@ class CategoryEncoder(Encoder):
     def reason_to_leave_out(cls, column: Column) -> str | None:
         if column.is_nested:
             return NESTED
-        if _order_of(column.cells) is not None:
-            return None
-        n_rows, n_values = column.counts.sum(), len(column.distinct)
-        is_wordy = np.mean([len(text.split()) for text in column.sample]) >= 5
-        if is_wordy and n_values >= max(10, 0.1 * n_rows):
-            return FREE_TEXT
-        is_id = n_rows >= 8 and n_values >= n_rows * (0.7 if n_rows >= 30 else 0.9)
-        return ID_BY_VALUES if is_id else None
+        return ID_BY_VALUES if not column.is_ordered and differs_in_every_row(column) else None
 
     @classmethod
     def learn(cls, column: Column) -> Self:
-        if (order := _order_of(column.cells)) is not None:
-            return cls(column.name, Levels(order), ordered=True)
+        if column.is_ordered:
+            return cls(column.name, Levels(_order_of(column.cells)), ordered=True)
         encoder = cls.unordered(column)
         if column.is_categorical or not are_few_with_words(column):
             return encoder
@@ -110,8 +102,13 @@ class CategoryEncoder(Encoder):
         return Oddity("a category not seen in training", len(unseen), example)
 
 
-def _order_of(cells: pd.Series) -> pd.Index | None:
-    """The categories of an ordered column, in pandas' or Arrow's storage."""
-    if getattr(getattr(cells.dtype, "pyarrow_dtype", None), "ordered", False):
-        return cells.array.__arrow_array__().to_pandas().cat.categories
-    return cells.cat.categories if getattr(cells.dtype, "ordered", False) else None
+def differs_in_every_row(column: Column) -> bool:
+    """Whether too few values repeat for categories."""
+    n_rows = column.counts.sum()
+    return n_rows >= 8 and len(column.distinct) >= n_rows * (0.7 if n_rows >= 30 else 0.9)
+
+
+def _order_of(cells: pd.Series) -> pd.Index:
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        cells = cells.array.__arrow_array__().to_pandas()
+    return cells.cat.categories

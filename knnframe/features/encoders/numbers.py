@@ -34,7 +34,7 @@ class NumberEncoder(Encoder):
     #: How the training cells were spelled, which is how the queries' are read.
     unit: str = ""
     decimal: str = "."
-    #: Whether a training cell is no number in that spelling. `encode` then refuses it.
+    #: Whether a training cell is no number. `encode` refuses it, as it knows the row's place.
     has_strays: bool = False
     is_plain = True
 
@@ -74,17 +74,12 @@ class NumberEncoder(Encoder):
     def encode(self, column: Column, /) -> np.ndarray:
         if column.objects is None and column.is_numeric:
             return column.cells.to_numpy(np.float64, na_value=np.nan)
+        if self.has_strays and column.numbers.is_word.any():
+            raise _stray_word(column, column.numbers.is_word)
         parsed = as_numbers(column.distinct, decimal=self.decimal, unit=self.unit)
-        for at in np.flatnonzero(parsed.is_word).tolist():
-            alone = as_numbers([column.distinct[at]], decimal=self.decimal)
-            if self.has_strays or alone.is_word[0] or not self._takes(alone.unit):
-                raise _stray_word(column, np.arange(len(parsed.values)) == at)
-            parsed.values[at] = alone.values[0]
+        if parsed.is_word.any():
+            raise _stray_word(column, parsed.is_word)
         return column.by_row(parsed.values)
-
-    def _takes(self, unit: str) -> bool:
-        """A query may leave out training's unit, or have the $ or % that `load` took off there."""
-        return self.unit != "%" if not unit else not self.unit and not unit[-1].isalpha()
 
     @property
     def treatment(self) -> str:
@@ -185,10 +180,8 @@ def common_step(ascending: np.ndarray) -> np.ndarray:
 
 def _stray_word(column: Column, is_word: np.ndarray) -> KnnframeError:
     """Make the refusal of the first of these distinct values."""
-    word, n_numbers = (
-        str(column.distinct[is_word.argmax()]),
-        column.counts[~column.numbers.is_word].sum(),
-    )
+    word = str(column.distinct[is_word.argmax()])
+    n_numbers = column.counts[~column.numbers.is_word].sum()
     others = f"{n_numbers:,} other values are" if n_numbers > 1 else "the column holds numbers"
     as_missing = f"read it as missing with {option('na_values', [word[:60]])}, "
     may_be_marker = source_name(column.frame) and not any(map(str.isdigit, word))

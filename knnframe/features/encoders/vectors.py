@@ -1,0 +1,148 @@
+"""Lists or arrays of numbers of one length, such as embeddings."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knnframe.errors import counted, option
+from knnframe.features.column import Column
+from knnframe.features.encoders.base import Encoder
+from knnframe.loaders.markers import MISSING_NUMBER
+
+_LIST_OF_NUMBERS = r"\s*\[\s*(?:[-+]?\.?\d|nan).*\]\s*"
+_MISSING = -1
+_MOST_SHOWN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class VectorEncoder(Encoder):
+    """Takes a vector's numbers as they are. One that lacks any of them is missing."""
+
+    length: int
+    is_rigid = takes_lists = True
+
+    @classmethod
+    def claims(cls, column: Column) -> bool:
+        if column.is_numeric or not len(cells := column.some_cells):
+            return False
+        if column.is_nested:
+            lists = [cell for cell in cells.tolist() if not hasattr(cell, "__len__") or len(cell)]
+            return 2 * sum(map(_is_vector, lists)) > len(lists)
+        if column.inferred_type != "string" or not any("[" in cell for cell in cells.tolist()):
+            return False
+        cells = cells[~cells.isin(MISSING_NUMBER)]
+        return cells.str.fullmatch(f"(?s){_LIST_OF_NUMBERS}").mean() >= 0.9
+
+    @classmethod
+    def reason_to_leave_out(cls, column: Column) -> str | None:
+        """A few odd lengths are mistakes, and are refused. Many are lists of something else."""
+        sizes = _length_counts(column)
+        return "lists of many lengths" if 2 * sizes.max() < sizes.sum() else None
+
+    @classmethod
+    def learn(cls, column: Column) -> Self:
+        return cls(column.name, int(_length_counts(column)[1:].argmax()) + 1)
+
+    def encode(self, column: Column, /) -> np.ndarray:
+        lengths = _lengths(lists := _lists(column))
+        is_present = lengths != _MISSING
+        if (is_uneven := is_present & (lengths != self.length)).any():
+            raise column.refusal(
+                is_uneven,
+                f"has {counted(lengths[is_uneven.argmax()], 'number')}, but the column's vectors "
+                f"have {self.length:,}. Correct or empty the cell, or leave the column out with "
+                f"{option('exclude', [column.name])}.",
+            )
+        numbers = _numbers(column, lists, is_present).reshape(-1, self.length)
+        if is_present.all() and not np.isnan(numbers.min(initial=0)):
+            return numbers
+        vectors = np.full((len(lengths), self.length), np.nan)
+        vectors[is_present] = numbers
+        vectors[np.isnan(vectors).any(axis=1)] = np.nan
+        return vectors
+
+    def written(self, column: Column, /) -> pd.Series:
+        starts = self.encode(column)[:, :_MOST_SHOWN].tolist()
+        rest = ", ..." * (self.length > _MOST_SHOWN)
+        return pd.Series([f"[{', '.join(f'{x:.4g}' for x in start)}{rest}]" for start in starts])
+
+    @property
+    def width(self) -> int:
+        return self.length
+
+    @property
+    def treatment(self) -> str:
+        return f"vector of {counted(self.length, 'number')}"
+
+    def shown(self, encoded: np.ndarray | float) -> object:
+        return "the median vector"
+
+
+def _is_vector(cell: object) -> bool:
+    is_list = isinstance(cell, list | tuple | np.ndarray)
+    kind = pd.api.types.infer_dtype(cell) if is_list else None
+    return kind in ("floating", "integer", "mixed-integer-float", "boolean", "decimal")
+
+
+def _lists(column: Column) -> pa.ChunkedArray | np.ndarray:
+    """The cells as Arrow's lists if they are stored in Arrow or as text, and else as objects."""
+    if column.cells.dtype.type is list:
+        return pa.chunked_array(pa.array(column.cells))
+    if column.inferred_type != "string":
+        return column.cells.to_numpy(object)
+    texts = pa.chunked_array(pa.array(column.cells.mask(column.cells.isin(MISSING_NUMBER))))
+    # NumPy prints a vector without commas, and over several lines.
+    spaced = pc.replace_substring(pc.ascii_trim(texts.cast(pa.large_string()), "[] \r\n"), ",", " ")
+    return pc.ascii_split_whitespace(spaced)
+
+
+def _lengths(lists: pa.ChunkedArray | np.ndarray) -> np.ndarray:
+    if not isinstance(lists, np.ndarray):
+        return pc.list_value_length(lists).fill_null(_MISSING).to_numpy()
+    lengths, is_present = np.full(len(lists), _MISSING), pd.notna(lists)
+    try:
+        lengths[is_present] = np.fromiter(map(len, lists[is_present]), np.int64)
+    except TypeError:
+        lengths[is_present] = [np.size(cell) for cell in lists[is_present]]
+    return lengths
+
+
+def _length_counts(column: Column) -> np.ndarray:
+    """How many of some cells have each length."""
+    lengths = _lengths(_lists(Column(column.some_cells.to_frame(column.name), column.name)))
+    return np.bincount(lengths[lengths != _MISSING], minlength=2)
+
+
+def _numbers(
+    column: Column, lists: pa.ChunkedArray | np.ndarray, is_present: np.ndarray
+) -> np.ndarray:
+    """The numbers of all the vectors, end to end."""
+    is_bad = is_present.copy()
+    try:
+        if not is_present.any():
+            return np.empty(0)
+        if isinstance(lists, np.ndarray):
+            numbers = np.concatenate(lists[is_present], axis=None)
+            return numbers if numbers.dtype.kind in "fiub" else numbers.astype(np.float64)
+        numbers = pc.list_flatten(lists)
+        numbers = numbers if pa.types.is_floating(numbers.type) else numbers.cast("f8", safe=False)
+        return numbers.to_numpy()
+    except ValueError, TypeError:
+        cells = (
+            lists[is_present] if isinstance(lists, np.ndarray) else lists.drop_null().to_pylist()
+        )
+        is_bad[is_present] = [not _reads_as_numbers(cell) for cell in cells]
+        raise column.refusal(
+            is_bad, "is not a list of numbers. Correct or empty the cell."
+        ) from None
+
+
+def _reads_as_numbers(cell: object) -> bool:
+    try:
+        return np.array(cell, np.float64).ndim <= 1
+    except ValueError, TypeError:
+        return False
