@@ -1,5 +1,6 @@
 """The program: its parser, its exit codes and its messages."""
 
+import gc
 import os
 import signal
 import sys
@@ -104,4 +105,6 @@ def main() -> NoReturn:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # the caller closed it
             setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
-    sys.exit(run())
+    code = run()
+    gc.freeze()  # all is written and closed, and a last search for cycles would take 0.25 s
+    sys.exit(code)

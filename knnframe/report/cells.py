@@ -12,6 +12,8 @@ from knnframe.report.escaping import Escape
 
 TEXT = pa.large_string()
 
+_PROBE = 2048
+
 #: Columns that mark our tables without an index. Sorting one leaves row numbers that say nothing.
 _LONG_TABLES = (
     {"query_id", "neighbor_id"},
@@ -95,6 +97,12 @@ def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
 
 
+def repeats(cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether a long column starts with few distinct values, as ranks and votes do."""
+    is_long = len(cells) > _PROBE and not pa.types.is_nested(cells.type)
+    return is_long and len(cells[:_PROBE].unique()) < _PROBE // 16
+
+
 def for_text(column: pd.Series) -> pa.Array:
     """An array of numbers, truth values or text, perhaps dictionary-encoded."""
     array = as_arrow(column)
@@ -104,11 +112,16 @@ def for_text(column: pd.Series) -> pa.Array:
 
 
 def escaped(array: pa.Array, escape: Escape) -> pa.Array:
-    """Numbers as they are, and all else as escaped text."""
+    """Escaped text, or numbers that are still to be printed."""
     if pa.types.is_dictionary(array.type):
         if len(array.dictionary) > len(array):
             return escaped(array.dictionary_decode(), escape)
         return escaped(array.dictionary, escape).take(array.indices)
     if pa.types.is_boolean(array.type):
         return pc.if_else(array, "True", "False")
-    return array if is_number(array.type) else escape.column(array.cast(TEXT))
+    if not is_number(array.type):
+        return escape.column(array.cast(TEXT))
+    if repeats(array):  # each distinct number is printed once
+        encoded = array.dictionary_encode()
+        return encoded.dictionary.cast(TEXT).take(encoded.indices)
+    return array

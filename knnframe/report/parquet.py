@@ -18,6 +18,7 @@ class WideningWriter:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._writer: Any = None
+        self._repeating: list[str] = []
         self._filled: set[str] = set()  # the columns that have held a value
 
     def close(self) -> None:
@@ -27,6 +28,7 @@ class WideningWriter:
     def write(self, frame: pd.DataFrame) -> None:
         table = _table(frame)
         if self._writer is None:
+            self._repeating = [f.name for f in table.schema if _suits_dictionary(table[f.name])]
             self._open(table.schema)
         elif not (wider := self._wider(table)).equals(self._writer.schema, check_metadata=True):
             self._rewrite(wider)
@@ -34,9 +36,7 @@ class WideningWriter:
         self._writer.write_table(_cast(table, self._writer.schema))
 
     def _open(self, schema: pa.Schema) -> None:
-        # Distances and shares seldom repeat, and a dictionary that is given up costs time.
-        repeating = [each.name for each in schema if not pa.types.is_floating(each.type)]
-        self._writer = pq.ParquetWriter(self._path, schema, use_dictionary=repeating)
+        self._writer = pq.ParquetWriter(self._path, schema, use_dictionary=self._repeating)
 
     def _wider(self, table: pa.Table) -> pa.Schema:
         """The schema for the rows so far and these. A column without a value has no say."""
@@ -86,6 +86,10 @@ def _note(schemas: list[pa.Schema], name: str) -> dict[str, Any] | None:
 
 def _filled(table: pa.Table) -> set[str]:
     return {name for name in table.column_names if table[name].null_count < len(table)}
+
+
+def _suits_dictionary(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_dictionary(column.type) or cells.repeats(column)
 
 
 def _common_type(kinds: list[pa.DataType]) -> pa.DataType:
