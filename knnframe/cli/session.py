@@ -50,7 +50,7 @@ class Session(ExitStack):
         self.notices: list[str] = []
 
     def __enter__(self) -> Self:
-        self.enter_context(self.progress).stage("Reading")
+        self.callback(self.progress.close)
         self.enter_context(warnings.catch_warnings(action="always", category=KnnframeWarning))
         warnings.showwarning = self._note
         return self
@@ -63,7 +63,7 @@ class Session(ExitStack):
     def load(self) -> pd.DataFrame:
         """The input: one table, or a class for each file."""
         first, *others = inputs = self.invocation.inputs
-        options = self.loading | {"label": self.label, "text": self._code_columns()}
+        options: dict[str, Any] = self.loading | {"label": self.label, "text": self._code_columns()}
         if not others and loaders.is_table(first):
             return loaders.load(first, **options)
         return loaders.load_classes(inputs if others else first, **options)
@@ -79,7 +79,7 @@ class Session(ExitStack):
         if "point" in self._given:
             return iter([self._given["point"]])
         schema = training.schema
-        options = self.loading | {"label": schema.label, "features": schema.sources}
+        options: dict[str, Any] = self.loading | {"label": schema.label, "features": schema.sources}
         options["text"] = self._code_columns()
         return self._logged(
             loaders.load_queries(self._given["query"], like=training.frame, **options)

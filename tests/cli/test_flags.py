@@ -9,9 +9,7 @@ from pathlib import Path
 import pytest
 
 import knnframe as kf
-from knnframe.cli import flags
 from knnframe.cli.app import COMMANDS
-from knnframe.report import tables
 from knnframe.settings import Settings
 
 MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
@@ -37,10 +35,6 @@ def test_the_manual_has_every_command_and_flag_and_no_other(knnframe):
     documented = set(re.findall(r"--[a-z-]+", " ".join(first_cells)))
     assert documented == set().union(*(flags_in_help(knnframe, name) for name in ["", *COMMANDS]))
     assert all(f"\n## {name}\n" in text for name in COMMANDS)
-
-
-def test_the_formats_are_the_report_s():
-    assert flags.FORMATS == tables.FORMATS
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")

@@ -1,6 +1,7 @@
 import io
 import sys
 import time
+from contextlib import closing
 
 from knnframe.cli import progress
 
@@ -14,7 +15,7 @@ def drawn_on(stream, monkeypatch, patience, wait):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(progress, "PATIENCE", patience)
-    with progress.ProgressBar() as bar:
+    with closing(progress.ProgressBar()) as bar:
         bar.stage("Classifying", 4000)
         bar(1000)
         deadline = time.monotonic() + wait
