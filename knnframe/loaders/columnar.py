@@ -23,11 +23,10 @@ from knnframe.loaders.frames import (
     selected,
     threads_for,
 )
-from knnframe.loaders.limits import check_room, check_width
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import remember
-from knnframe.loaders.source import Source, damaged
+from knnframe.loaders.source import Source, check_room, check_width, damaged
 from knnframe.loaders.spelling import folded, tidy
 from knnframe.loaders.text import is_text, tidied
 from knnframe.threads import thread_map

@@ -9,7 +9,6 @@ import numpy as np
 lazy import chardet
 
 from knnframe.errors import KnnframeError, option
-from knnframe.loaders.limits import LONGEST_LINE
 from knnframe.loaders.source import Source, not_a_table
 
 #: The encodings to choose from, and their names. Given all that it knows, the detector is often
@@ -23,6 +22,7 @@ _ENCODINGS = {
 }
 _WORD_BEYOND_ASCII = re.compile(rb"[@-\x7f]{0,20}+[\x80-\xff][@-\xff]*")
 _SAMPLE_WORDS = 2000
+_LONGEST_LINE = 16 * 2**20
 
 
 class DecodedFile:
@@ -42,10 +42,10 @@ class DecodedFile:
         for chunk in chunks:
             if end := _last_row_end(pending):
                 yield pending[:end]
-            elif len(pending) > LONGEST_LINE:
+            elif len(pending) > _LONGEST_LINE:
                 raise KnnframeError(
                     f"{self.source.name} has a line longer than the limit of "
-                    f"{LONGEST_LINE // 2**20} MB. Check that it has a line for each row."
+                    f"{_LONGEST_LINE // 2**20} MB. Check that it has a line for each row."
                 )
             pending = pending[end:] + chunk
         yield pending

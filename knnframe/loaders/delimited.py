@@ -22,10 +22,9 @@ from knnframe.loaders.grid import Grid, GridRows, blank_rows
 from knnframe.loaders.head import NumberTypes
 from knnframe.loaders.header import Hints
 from knnframe.loaders.layout import ORNAMENT
-from knnframe.loaders.limits import check_room
 from knnframe.loaders.options import Options
 from knnframe.loaders.parser import Dialect
-from knnframe.loaders.source import Source, not_a_table
+from knnframe.loaders.source import Source, check_room, not_a_table
 from knnframe.loaders.spelling import PADDING, is_word
 from knnframe.loaders.text import is_text, matches
 from knnframe.loaders.titles import find_layout

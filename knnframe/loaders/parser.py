@@ -11,8 +11,8 @@ from pyarrow import csv
 from knnframe.errors import KnnframeError
 from knnframe.loaders.grid import positions
 from knnframe.loaders.layout import Record
-from knnframe.loaders.limits import check_width
 from knnframe.loaders.markers import QUOTED_NA
+from knnframe.loaders.source import check_width
 
 #: Separators that stand for a run of blanks, and the pattern of each run.
 RUNS = {"\t\t": r" *\t[ \t]*", " ": r"[ \t]+", "  ": r"[ \t]{2,}|\t"}

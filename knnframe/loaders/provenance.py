@@ -1,6 +1,6 @@
 """Where a frame came from, kept in its `attrs`, and the places of its rows in the file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
@@ -48,6 +48,11 @@ def units_of(frame: pd.DataFrame) -> dict[str, str]:
     return recall(frame, "units") or {}
 
 
+def was_typed_as_na(frame: pd.DataFrame, name: Hashable) -> bool:
+    """Whether every missing cell of a column was `NA` in the file, and so may be a category."""
+    return str(name) in (recall(frame, "na_columns") or ())
+
+
 def place(frame: pd.DataFrame, position: int) -> str:
     """Say where the row at `position` is: in its file if it is still as loaded, else by index."""
     label = frame.index[position]
@@ -90,6 +95,7 @@ def stamped(frame: pd.DataFrame, reader: Reader) -> pd.DataFrame:
         notices=reader.notices.copy(),
         units=reader.units,
         marks=[grid.separator, reader.decimal],
+        na_columns=reader.na_columns,
         file=key,
     )
 

@@ -47,6 +47,7 @@ class Reader:
         self.decimal = options.decimal or self.grid.decimal
         self.skipped = list(self.grid.layout.titles)
         self.units: dict[str, str] = {}
+        self.na_columns: list[str] = []
         self.notices: list[str] = []
         self.has_marked_row = self.grid.layout.marks_are_data or self.grid.separator is None
         for notice in self.grid.notices:
@@ -95,6 +96,8 @@ class Reader:
             for at, plan in self.plans.items():
                 self.plans[at] = replace(plan, na_is_missing=plan.na_values is None)
         frame, rows = self._without_totals(rows, types, None)
+        if not self.grid.quotes_text:
+            self.na_columns = list(self._missing_only_as_na(frame, rows.table))
         self._say_skipped()
         return frame, rows.lines
 
@@ -149,6 +152,13 @@ class Reader:
             if is_numeric and pc.any(pc.equal(tidied(cells, ()), "NA")).as_py():
                 return True
         return False
+
+    def _missing_only_as_na(self, frame: pd.DataFrame, table: pa.Table) -> Iterator[str]:
+        for at, plan in self.plans.items():
+            if plan.na_is_missing and is_text((cells := table.column(at)).type):
+                n_na = pc.sum(pc.equal(cells, "NA")).as_py()
+                if n_na and n_na == frame[plan.name].isna().sum():
+                    yield str(plan.name)
 
     def _without_totals(
         self, rows: GridRows, types: NumberTypes, earlier: pd.Series | None

@@ -17,7 +17,7 @@ from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile
 
 from knnframe.errors import KnnframeError, option
-from knnframe.loaders.limits import too_large
+from knnframe.limits import require_memory
 
 type PathLike = str | os.PathLike[str]
 type Kind = Literal["text", "workbook", "parquet", "feather"]
@@ -31,6 +31,11 @@ _SIGNATURES: dict[bytes, Kind] = {
     b"\xd0\xcf\x11\xe0": "workbook",
 }
 _ENCRYPTED = 1
+_MOST_COLUMNS = 100_000
+_TOO_LARGE = (
+    "Save fewer rows or columns, or train on a smaller file and pass this one to --query, "
+    "which reads it in batches."
+)
 _SUFFIXES: dict[str, Kind] = {".parquet": "parquet", ".pq": "parquet", ".feather": "feather"}
 
 
@@ -109,6 +114,20 @@ def expanded(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def check_width(name: str, width: int) -> None:
+    """Refuse a table with more columns than the limit."""
+    if width > _MOST_COLUMNS:
+        raise KnnframeError(
+            f"{name} has {width:,} columns, and the limit is {_MOST_COLUMNS:,}. "
+            "Check that it has a line for each row, or save fewer columns."
+        )
+
+
+def check_room(name: str, size: float) -> None:
+    """Refuse a file whose reading takes `size` bytes, if the process has no room for them."""
+    require_memory(int(size), f"Reading {name}", _TOO_LARGE)
+
+
 def not_a_table(name: str) -> KnnframeError:
     """Make the refusal for a file in another format or encoding."""
     return KnnframeError(
@@ -129,7 +148,7 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise too_large(name) from None
+        raise KnnframeError(f"{name} is too large for the memory left. {_TOO_LARGE}") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, BadZipFile) as error:
         if getattr(error, "strerror", None):
             raise KnnframeError(f"{name} cannot be read: {error.strerror}.") from error  # type: ignore[union-attr]

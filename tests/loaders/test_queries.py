@@ -154,6 +154,22 @@ def test_na_is_a_category_in_a_query_if_it_is_one_in_training(write, other):
     assert joined(found)["alley"][0] == "NA"
 
 
+@pytest.mark.parametrize("other", ["", "NA,Paved\n", "NA,NA\n"])
+@pytest.mark.parametrize("unpaved", ["NA", ""])
+def test_a_loaded_query_with_na_gets_one_answer_whatever_the_other_queries(write, unpaved, other):
+    rows = f"10,{unpaved},house\n" * 2 + "10,Paved,flat\n" * 4
+    model = fit(
+        load(write("area,alley,kind\n" + rows + "12,Gravel,shop\n", "train.csv")), "kind", k=1
+    )
+    assert model.classify(load(write("area,alley\n10,NA\n" + other)))["predicted"][0] == "house"
+
+
+def test_a_question_mark_is_a_category_in_a_query_if_it_is_one_in_training(write):
+    path = write("size,zone\n1,?\n")
+    assert joined(batches(path, LIKE.assign(zone=["?", "n"])))["zone"] == ["?"]
+    assert joined(batches(path))["zone"] == [None]
+
+
 def test_labels_that_r_left_unknown_are_missing(write):
     assert joined(batches(write('"size","zone","kind"\n1,"n",NA\n')))["kind"] == [None]
 

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from knnframe import KnnframeError, KnnframeWarning
-from knnframe.loaders import describe, load, place
+from knnframe.loaders import describe, load, load_queries, place
 from tests.loaders.helpers import cells, kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
@@ -87,6 +87,11 @@ def test_durations_are_durations(book):
     spans = [datetime.timedelta(hours=30), None, datetime.timedelta(minutes=90)]
     frame = load(book(data=[["took", "n"], *([span, 1] for span in spans)]))
     assert cells(frame)["took"] == spans
+    assert place(frame, 2) == "book.xlsx, row 4"
+    [queries] = load_queries(
+        book(data=[["took"], [spans[0]], [spans[2]]]), like=frame, label="n", features=["took"]
+    )
+    assert cells(queries)["took"] == spans[::2]
 
 
 def test_an_empty_or_cut_workbook_is_refused(book, write):

@@ -11,6 +11,7 @@ from knnframe.features.column import Column
 from knnframe.features.encoders.base import Encoder, Oddity, Reference, first
 from knnframe.features.encoders.numbers import are_few_with_words
 from knnframe.features.levels import MISSING, Levels
+from knnframe.loaders.provenance import was_typed_as_na
 
 ID_BY_VALUES = "text that differs in nearly every row"
 NESTED = "not single values"
@@ -61,7 +62,12 @@ class CategoryEncoder(Encoder):
 
     def encode(self, column: Column, /) -> np.ndarray:
         codes = self.levels.codes_of(column.distinct)
-        return column.by_row(np.where(codes == MISSING, np.nan, np.maximum(codes, _UNSEEN)))
+        # Whether NA is a category or a missing one is for the training rows to say.
+        na = self.levels.codes_of(["NA"])[0]
+        if na < 0:
+            codes[[isinstance(value, str) and value == "NA" for value in column.distinct]] = MISSING
+        blank = na if na >= 0 and was_typed_as_na(column.frame, column.name) else np.nan
+        return column.by_row(np.where(codes == MISSING, np.nan, np.maximum(codes, _UNSEEN)), blank)
 
     @property
     def treatment(self) -> str:
