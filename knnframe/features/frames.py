@@ -106,10 +106,8 @@ def _with_whole_lists(data: Any, features: pd.Index, lists: Sequence[Hashable]) 
     if isinstance(data, Mapping):
         if any(_is_flat(data.get(name)) for name in lists):
             return [data]
-        return {
-            name: list(cells) if np.iterable(cells) and name in lists else cells
-            for name, cells in data.items()
-        }
+        tables = [name for name in lists if getattr(data.get(name), "ndim", 1) == 2]
+        return {**data, **{name: list(data[name]) for name in tables}}
     if not isinstance(data, list | tuple | np.ndarray) or _has_names(data) or len(data) == 0:
         return data
     if len(features) == 1 and (_is_flat(data) or _is_flat(data[0])):

@@ -33,21 +33,20 @@ ID_REASONS = (ID_BY_NAME, COUNTER, ID_BY_VALUES)
 _FIRST_ROWS = 256
 _DIGITS = re.compile(r"\d+")
 
+#: The features' encoders, and the columns left out with the reasons.
+type Roles = tuple[tuple[Encoder, ...], dict[Hashable, str]]
 
-def choose_features(
-    frame: pd.DataFrame, label: Hashable, settings: Settings
-) -> tuple[tuple[Encoder, ...], dict[Hashable, str]]:
-    """The features' encoders, and the columns left out with the reasons."""
+
+def choose_features(frame: pd.DataFrame, label: Hashable, settings: Settings) -> Roles:
+    """Give each column that may be a feature its encoder, or the reason to leave it out."""
     place = _place(frame, label, settings)
     names, are_named = _candidates(frame, label, settings), settings.features is not None
     categorical = set(named_columns(frame, settings.categorical))
     known = _plain_numbers(frame, names, are_named)
     if place:
         # It stands where the first of its columns does.
-        at = min(map(names.index, place.sources))
-        names = [
-            name for name in (*names[:at], place.name, *names[at:]) if name not in place.sources
-        ]
+        names.insert(min(map(names.index, place.sources)), place.name)
+        names = [name for name in names if name not in place.sources]
         known[place.name] = place
     encoders: list[Encoder] = []
     left_out = {}
@@ -61,16 +60,7 @@ def choose_features(
             left_out[name] = reason
         else:
             encoders.append(kind_of(column).learn(column))
-    if not encoders:
-        encoders = _last_resorts(frame, left_out)
-        left_out = {n: why for n, why in left_out.items() if all(n != e.name for e in encoders)}
-    if not encoders:
-        why = f" once {with_reasons(left_out)} is left out" if left_out else ""
-        raise KnnframeError(
-            f"No feature column remains in {name_of(frame)}{why}. "
-            f"Name the columns to measure distance on with {option('features')}."
-        )
-    return tuple(encoders), left_out
+    return (tuple(encoders), left_out) if encoders else _last_resorts(frame, left_out)
 
 
 def reason_to_leave_out(column: Column) -> str | None:
@@ -131,14 +121,19 @@ def _place(frame: pd.DataFrame, label: Hashable, settings: Settings) -> Encoder 
     return PlaceEncoder.of(*(Column(frame, name) for name in names))
 
 
-def _last_resorts(frame: pd.DataFrame, left_out: dict[Hashable, str]) -> list[Encoder]:
+def _last_resorts(frame: pd.DataFrame, left_out: dict[Hashable, str]) -> Roles:
     """Use text where there is nothing else; text that may be an id, only if no other is there."""
-    columns = [
-        Column(frame, name) for name, why in left_out.items() if why not in (ID_BY_NAME, EMPTY)
-    ]
-    columns = [column for column in columns if kind_of(column).is_last_resort]
-    columns = [column for column in columns if left_out[column.name] not in ID_REASONS] or columns
-    return [kind_of(column).learn(column) for column in columns]
+    names = [name for name, why in left_out.items() if why not in (ID_BY_NAME, EMPTY)]
+    names = [name for name in names if kind_of(Column(frame, name)).is_last_resort]
+    names = [name for name in names if left_out[name] not in ID_REASONS] or names
+    if not names:
+        why = f" once {with_reasons(left_out)} is left out" if left_out else ""
+        raise KnnframeError(
+            f"No feature column remains in {name_of(frame)}{why}. "
+            f"Name the columns to measure distance on with {option('features')}."
+        )
+    encoders = tuple(kind_of(column := Column(frame, name)).learn(column) for name in names)
+    return encoders, {name: why for name, why in left_out.items() if name not in names}
 
 
 def _is_empty(column: Column) -> bool:

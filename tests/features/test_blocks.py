@@ -124,7 +124,15 @@ def test_vectors_are_used_by_default_and_keep_their_geometry(train, scale):
 def test_every_form_of_a_query_may_hold_vectors():
     alone = kf.fit(MIXED, k=1, scale="none", features=["vector"])
     one, two = POINTS[1], POINTS[1:3]
-    for query in (one, one.tolist(), [one], [[one]], {"vector": one}, [str(one.tolist())]):
+    for query in (
+        one,
+        one.tolist(),
+        [one],
+        [[one]],
+        {"vector": one},
+        [str(one)],
+        {"vector": str(one)},
+    ):
         assert alone.neighbors(query)["neighbor_id"].tolist() == [1]
     for query in (two, two.tolist(), {"vector": two}, MIXED["vector"][1:3]):
         assert alone.neighbors(query)["neighbor_id"].tolist() == [1, 2]
@@ -206,6 +214,11 @@ def test_under_a_plain_scale_a_date_in_any_spelling_is_days(spelling, scale):
 def test_a_doubtful_date_is_refused(cells, query, message):
     with pytest.raises(kf.KnnframeError, match=message):
         nearest(cells, [query])
+
+
+def test_one_querys_time_zone_or_spelling_says_nothing_of_the_next():
+    queries = ["2024-03-04T12:00+06:00", "2024-03-04 12:00", "5 Mar 2024 6:00 pm", "26/03/2024"]
+    assert nearest(DAYS, queries)[:, 0].tolist() == [0.25, 0.5, 1.75, 22]
 
 
 @pytest.mark.parametrize(
