@@ -202,5 +202,5 @@ def map_table(fitted: Fitted) -> pd.DataFrame | None:
         return None
     numbers = ~schema.categorical
     matrix = geometry.scaling.factors[numbers, None] * geometry.mixing
-    names = pd.Index(schema.names, tupleize_cols=False)[numbers]
+    names = pd.Index(schema.encoded_names, tupleize_cols=False)[numbers]
     return pd.DataFrame(matrix, names.rename("column"), names.rename("axis"))

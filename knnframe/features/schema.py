@@ -67,6 +67,15 @@ class Schema:
         """For each encoded column, ascending, the feature that it comes from."""
         return np.repeat(np.arange(len(self.columns)), [each.width for each in self.columns])
 
+    @property
+    def encoded_names(self) -> list[Hashable]:
+        """A name for each encoded column: its feature's, with a number inside a block."""
+        return [
+            each.name if each.width == 1 else f"{each.name}[{at}]"
+            for each in self.columns
+            for at in range(each.width)
+        ]
+
     @cached_property
     def starts(self) -> np.ndarray:
         """Each feature's first encoded column."""

@@ -57,6 +57,7 @@ def test_a_block_is_one_feature_everywhere(scale):
     assert reasons["value"]["vector"] == "[{:g}, {:g}, {:g}, ...]".format(*POINTS[0])
     assert reasons["distance_share"]["place"] == 0
     assert reasons["distance_share"].sum() == pytest.approx(1)
+    assert scale != "learned" or model.linear_map.index[:2].tolist() == ["x", "vector[0]"]
     assert pickle.loads(pickle.dumps(model)).classify(MIXED).equals(model.classify(MIXED))
 
 
