@@ -27,7 +27,7 @@ def write_audit(audit: Audit, options: ReportOptions) -> Written:
         suspects = with_first(audit.suspects, "query_id", audit.ids)
         suspects["witnesses"] = pd.Series(audit.witnesses, dtype=object)
         draft.write("suspects", suspects)
-        if draft.context.admits_neighbors(len(suspects) * audit.model.k, len(suspects)):
+        if draft.context.admits_neighbors(len(suspects) * audit.model.k, audit.model.k):
             draft.write("neighbors", audit.neighbors)
         return _describe(audit, suspects, draft.context)
 

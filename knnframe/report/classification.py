@@ -53,7 +53,7 @@ def _stream(
 ) -> list[pd.DataFrame]:
     """Write the two long tables, and keep the first predictions for rows without a label."""
     unlabelled, room = [], MOST_FIRST_PREDICTIONS
-    context, n_queries, n_neighbors = draft.context, 0, 0
+    context, n_neighbors = draft.context, 0
     with (
         draft.stream("predictions", run.settings.threads) as add_predictions,
         draft.stream("neighbors", run.settings.threads) as add_neighbors,
@@ -63,8 +63,8 @@ def _stream(
             if "actual" in table and len(rows := np.flatnonzero(table["actual"].isna())[:room]):
                 unlabelled.append(table.iloc[rows])
                 room -= len(rows)
-            n_queries, n_neighbors = n_queries + len(table), n_neighbors + batch.n_neighbors
-            if context.admits_neighbors(n_neighbors, n_queries):
+            n_neighbors += batch.n_neighbors
+            if context.admits_neighbors(n_neighbors, run.model.k):
                 for piece in batch.neighbor_tables(for_printing=context.format != "parquet"):
                     add_neighbors(piece)
             if run.protocol is None:

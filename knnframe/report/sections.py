@@ -42,13 +42,13 @@ class Context:
             return "the neighbour table, which was too large to write"
         return f"{name}.{self.format}" if self.format else f"the evaluation's {name} table"
 
-    def admits_neighbors(self, n_rows: int, n_queries: int) -> bool:
+    def admits_neighbors(self, n_rows: int, k: int) -> bool:
         """Whether to write a neighbour table of this size. If not, the report will say so."""
-        if n_rows > max(MOST_NEIGHBOR_ROWS, LARGE_K * n_queries):
+        if n_rows > MOST_NEIGHBOR_ROWS and k > LARGE_K:
             self.omission = (
                 f"The neighbour table was not written: it has {n_rows:,} rows, and the limit for "
                 f"a k above {LARGE_K} is {MOST_NEIGHBOR_ROWS:,}. To get it, lower {option('k')}, "
-                f"or take up to {MOST_NEIGHBOR_ROWS * n_queries // n_rows:,} rows at a time, as "
+                f"or take up to {MOST_NEIGHBOR_ROWS // k:,} rows at a time, as "
                 "queries or in Model.neighbors."
             )
         return self.omission is None

@@ -265,3 +265,10 @@ def test_a_huge_neighbour_table_is_left_out_with_a_remedy(tmp_path, monkeypatch,
     assert "up to 14 rows at a time" in notice
     assert {f"predictions.{format}", f"confusion.{format}"} < set(contents(tmp_path))
     assert f"neighbors.{format}" not in str(list(contents(tmp_path))) + report_in(tmp_path)
+
+
+def test_the_remedy_counts_with_the_final_models_k(tmp_path, monkeypatch):
+    monkeypatch.setattr(sections, "MOST_NEIGHBOR_ROWS", 1510)
+    summary = write_run(run_of(blobs(rows=100), k="half"), ReportOptions(tmp_path)).summary
+    assert summary["k"] == 151
+    assert "up to 10 rows at a time" in summary["notices"][0]
