@@ -6,7 +6,7 @@ from knnframe.version import __version__ as __version__
 # These load on first use, so that `knnframe --help` never waits for pandas.
 lazy import knnframe.report as report
 lazy import knnframe.sklearn as sklearn  # noqa: F401
-lazy from knnframe.api import audit, evaluate, fit, tune
+lazy from knnframe.api import audit, evaluate, fit, load_model, neighbors, tune
 lazy from knnframe.classifier import Model
 lazy from knnframe.loaders import load, load_classes
 lazy from knnframe.report.evaluation import Evaluation
@@ -21,6 +21,8 @@ __all__ = [
     "fit",
     "load",
     "load_classes",
+    "load_model",
+    "neighbors",
     "report",
     "tune",
 ]

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from knnframe.classifier import Model
+from knnframe.classifier import Model, similar
 from knnframe.classifier.answers import Progress, answer
 from knnframe.classifier.calls import Call
 from knnframe.classifier.fitted import Fitted
@@ -19,9 +19,11 @@ from knnframe.evaluation.run import labelled_rows
 from knnframe.extras import is_partitioned
 from knnframe.features import Training, read_training
 from knnframe.features.training import with_found_id
+from knnframe.files import StrPath
 from knnframe.report.evaluation import Evaluation
 from knnframe.settings import DEFAULT_FOLDS, SETTING_NAMES, Settings, unknown_setting
 lazy from knnframe import dask
+lazy from knnframe.classifier import model_file
 
 type Names = Hashable | Iterable[Hashable] | None
 type Weights = Mapping[Hashable, float]
@@ -284,6 +286,14 @@ def audit(
     settings = Settings.of(_settings_among(locals()))
     found = Audit(_announced(read_training(train, label, settings)), settings)
     return found.suspects.assign(witnesses=found.witnesses) if witnesses else found.suspects
+
+
+neighbors = _refusing_unknown_settings(similar.neighbors)
+
+
+def load_model(path: StrPath) -> Model:
+    """Read a file that `Model.save` wrote. Nothing is learned again, and nothing in it is run."""
+    return Model(model_file.load(path), _ask_dask)
 
 
 def start_run(

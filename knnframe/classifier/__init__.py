@@ -7,6 +7,10 @@ fitted.py         the three together, on arrays
 answers.py        the votes on some queries, and what can be asked about them
 calls.py          each method of the model, from encoded queries to a table of `tables.py`
 model.py          the public model: frames in, frames out
+model_file.py     its file, made of `stored_rows.py` and `stored_values.py`
+adding.py         more rows under the same distance
+novelty.py        how unlike the training rows a query is
+similar.py        neighbours without a label
 """
 
 from knnframe.classifier.model import Model

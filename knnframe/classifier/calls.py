@@ -35,6 +35,13 @@ class Call:
     all_ties: bool = False
     with_rows: bool = False  # whether the table needs positions to tell rows apart
 
+    @classmethod
+    def neighbors(cls, training: Training, columns: Any, all_ties: bool) -> Self:
+        """The call for a neighbour table with these columns of the training rows."""
+        wanted = columns if pd.api.types.is_list_like(columns) else [columns]
+        names = dict.fromkeys(training.carried_column(each) for each in wanted if each is not None)
+        return cls("neighbors", list(names), all_ties)
+
     @property
     def keeps_index(self) -> bool:
         """Whether the table has a row for each query."""
@@ -54,6 +61,8 @@ class Call:
             return self._neighbors(fitted, queries, found)
         if self.method == "explain":
             return self._explain(fitted, queries)
+        if self.method == "novelty":
+            return pd.Series(fitted.novelty.of(queries), queries.index, name="novelty")
         with_shares = self.method == "probabilities"
         if found is None:
             answers = answer(fitted, queries, with_shares=with_shares)

@@ -8,6 +8,7 @@ import numpy as np
 
 from knnframe.classifier.choosing import Choice, choose
 from knnframe.classifier.finder import Finder
+from knnframe.classifier.novelty import Novelty
 from knnframe.classifier.vote import VoteRule
 from knnframe.features import Geometry, Queries, Training
 from knnframe.settings import Settings
@@ -37,6 +38,10 @@ class Fitted:
     @cached_property
     def rule(self) -> VoteRule:
         return VoteRule.of(self.training, self.settings, self.choice.weights)
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        return Novelty(self.training, self.settings)
 
     def own_classes(self, queries: Queries) -> np.ndarray | None:
         """In leave-one-out, the class of the row that each query is."""

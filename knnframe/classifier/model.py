@@ -8,10 +8,13 @@ from typing import Any
 import pandas as pd
 
 from knnframe.classifier import tables
+from knnframe.classifier.adding import with_rows
 from knnframe.classifier.calls import Call, announced_queries
 from knnframe.classifier.fitted import Fitted
-from knnframe.errors import counted, listed, printable, quoted
+from knnframe.errors import KnnframeError, counted, listed, printable, quoted
 from knnframe.extras import is_partitioned
+from knnframe.files import StrPath
+lazy from knnframe.classifier.model_file import save
 
 #: Carries out a call whose queries, or whose training rows, are a Dask collection.
 type AskDask = Callable[[Fitted, Call, Any], Any]
@@ -125,9 +128,7 @@ class Model:
         `columns` adds the neighbours' own values. `all_ties` lists every row tied at the k-th
         distance, so that the votes add up to `probabilities`.
         """
-        wanted = [columns] if isinstance(columns, str) else columns
-        names = dict.fromkeys(map(self._fitted.training.carried_column, wanted))
-        return self._apply(Call("neighbors", list(names), all_ties), queries)
+        return self._apply(Call.neighbors(self._fitted.training, columns, all_ties), queries)
 
     def explain(self, queries: Any) -> pd.DataFrame:
         """A row for each query and feature, with two separate answers.
@@ -136,6 +137,38 @@ class Model:
         0 where the feature favours the winner over the runner-up.
         """
         return self._apply(Call("explain"), queries)
+
+    def novelty(self, queries: Any) -> pd.Series:
+        """How unlike the training rows each query is, from 0 to 1.
+
+        It is the share of training rows that lie nearer to their own neighbours than the query
+        does to its, so about 5% of ordinary queries exceed 0.95. The label plays no part.
+        """
+        self._local("novelty")
+        return self._apply(Call("novelty"), queries)
+
+    def add(self, rows: Any) -> Model:
+        """A new model with these labelled rows too, and the same distance and settings.
+
+        The rows may bring new classes and categories. Nothing is chosen or learned again.
+        """
+        return replace(self, _fitted=with_rows(self._local("add"), rows))
+
+    def save(self, path: StrPath, overwrite: bool = False) -> None:
+        """Write the model as one Parquet file, which `load_model` reads.
+
+        It holds the training rows' features, label, id and `keep` columns, and no other. An
+        existing file is replaced only with `overwrite`, and then in one step.
+        """
+        save(self._local("save"), path, overwrite)
+
+    def _local(self, method: str) -> Fitted:
+        if is_partitioned(self._fitted.training):
+            raise KnnframeError(
+                f"This model's rows lie on the cluster, and `{method}` needs them in one process. "
+                "Fit a model on table.compute(), or on table.sample(frac=0.01).compute()."
+            )
+        return self._fitted
 
     def _apply(self, call: Call, data: Any) -> Any:
         fitted = self._fitted

@@ -95,6 +95,8 @@ def neighbor_table(
         "vote": neighbors.vote,
         "n_tied": neighbors.n_tied,
     }
+    if training.schema.label is None:
+        del table["neighbor_label"], table["vote"]
     if with_rows:
         table["query_row"] = neighbors.query + first_query_row
         table["neighbor_row"] = training.table_rows(neighbors.row)

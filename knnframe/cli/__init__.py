@@ -2,6 +2,7 @@
 
 app.py         the program: parsing, exit codes and messages
 commands.py    each command: its flags and what it does
+one_file.py    fit, predict and neighbors, which write one file and no report
 session.py     what the commands share: reading, notices, the report's place and its summary
 flags.py       every flag, defined once
 invocation.py  a command's checked arguments, and the line that repeats it

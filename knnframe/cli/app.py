@@ -23,13 +23,15 @@ BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 def _command(name: str, command: Command) -> click.Command:
     def perform(inputs: Sequence[str], **typed: Any) -> None:
+        if len(inputs) < command.least_inputs:
+            raise click.UsageError(f"Missing argument: give {command.usage}.")
         with _refusing(BAD_USAGE):
             invocation = Invocation.of(name, inputs, command.flags, typed)
             check_loading(invocation)
         with _refusing(BAD_DATA), Session(invocation) as session:
             command.perform(session)
 
-    argument = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")
+    argument = click.Argument(["inputs"], nargs=-1, required=True, metavar=command.usage)
     return click.Command(
         name,
         callback=perform,
@@ -45,7 +47,7 @@ def _option(flag: Flag) -> click.Option:
         is_flag=True if flag.metavar is None else None,
         metavar=flag.metavar,
         multiple=flag.is_repeatable,
-        default=None,
+        **{"required": True} if flag.is_required else {"default": None},
         help=flag.help if flag.default is None else f"{flag.help} Default: {flag.default}.",
     )
 

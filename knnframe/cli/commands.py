@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from knnframe.cli import flags
 from knnframe.cli.flags import Flag
 lazy from knnframe import api, loaders
+lazy from knnframe.cli import one_file
 lazy from knnframe.cli.session import Session
 lazy from knnframe.report.auditing import write_audit
 lazy from knnframe.report.classification import write_run
@@ -23,6 +24,8 @@ class Command(NamedTuple):
         "INPUT is a labelled table, or - for standard input. Several files, or a folder of them, "
         "are a class each."
     )
+    usage: str = "INPUT..."
+    least_inputs: int = 1
 
 
 def _classify(session: Session) -> None:
@@ -81,5 +84,26 @@ COMMANDS = {
         _audit,
         "List the rows whose label their neighbours contradict.",
         [flags.LABEL, *flags.SETTINGS, *_SHARED],
+    ),
+    # A lambda puts off the import until the command runs.
+    "fit": Command(
+        lambda session: one_file.fit(session),
+        "Fit a model, and save it as one Parquet file.",
+        [flags.LABEL, *flags.SETTINGS, flags.KEEP_IN_MODEL, *flags.LOADING, *flags.MODEL_FILE],
+    ),
+    "predict": Command(
+        lambda session: one_file.predict(session),
+        "Write a file's own columns with a model's answers beside them.",
+        [*flags.ANSWERS, *flags.TABLE_FILE, flags.LABEL, *flags.SETTINGS, *flags.LOADING],
+        "MODEL is a file from `knnframe fit`, or a training table with --label and any settings. "
+        "QUERIES is a table of any size, or - for standard input.",
+        "MODEL QUERIES",
+        least_inputs=2,
+    ),
+    "neighbors": Command(
+        lambda session: one_file.neighbors(session),
+        "List the rows most like each row, or like some queries.",
+        [*flags.SEARCH, *flags.LOADING, *flags.TABLE_FILE],
+        "INPUT is a table, or - for standard input. It needs no label.",
     ),
 }

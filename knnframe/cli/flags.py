@@ -31,6 +31,7 @@ class Flag:
     default: object = None  # the library's own, for the help
     is_repeatable: bool = False
     has_opposite: bool = False
+    is_required: bool = False
     shapes_report: bool = True
 
     @property
@@ -176,6 +177,52 @@ OUTPUT = [
     ),
     *WRITING,
     Flag("json", None, "Print summary.json and nothing else.", shapes_report=False),
+]
+
+KEEP_IN_MODEL = Flag(
+    "keep", "A,B", "Further columns for the model file to carry.", is_repeatable=True
+)
+_REPLACE = Flag("overwrite", None, "Replace the file if it exists.")
+MODEL_FILE = [
+    Flag("out", "FILE", "The model file.", _checked("out", "a file", bool, str), is_required=True),
+    _REPLACE,
+]
+_SUFFIXES = tuple(f".{each}" for each in FORMATS)
+TABLE_FILE = [
+    Flag(
+        "out",
+        "FILE",
+        f"Where the table goes: a name that ends in {', '.join(_SUFFIXES)}.",
+        _checked(
+            "out",
+            f"a file's name that ends in one of {listed(_SUFFIXES)}",
+            lambda name: name.lower().endswith(_SUFFIXES),
+            str,
+        ),
+        "CSV on standard output",
+    ),
+    _REPLACE,
+]
+ANSWERS = [
+    replace(KEEP_IN_MODEL, help="Keep only these of the queries' columns."),
+    Flag(
+        "as",
+        "NAME",
+        "Call the predicted column this, and leave out vote_share.",
+        _checked("as", "a column's name", bool, str),
+    ),
+    Flag("probabilities", None, "Add p_<class> for each class."),
+    Flag("novelty", None, "Add novelty: from 0 to 1, how unlike the training rows a query is."),
+]
+_OF_DISTANCE = {"metric", *COLUMN_LISTS, "id", "feature_weights", "threads"}
+SEARCH = [
+    _setting("k", "How many neighbours to list.", 5),
+    replace(_setting("scale", "", "standard"), help="The scale: standard, minmax or none."),
+    *(flag for flag in SETTINGS if flag.name in _OF_DISTANCE),
+    replace(QUERIES[0], help="Find the neighbours of this file's rows."),
+    replace(QUERIES[1], help="Find this point's neighbours: a value for each feature, in order."),
+    replace(KEEP_IN_MODEL, help="Add the neighbours' own values in these columns."),
+    Flag("all_ties", None, "List every row that is tied at the k-th distance."),
 ]
 
 #: Flags that exclude each other.

@@ -42,11 +42,13 @@ class Invocation:
         """The values of those of `flags` that were given."""
         return {flag.name: self.given[flag.name] for flag in flags if flag.name in self.given}
 
-    def settings(self, columns: Iterable[Hashable]) -> dict[str, Any]:
+    def settings(
+        self, columns: Iterable[Hashable], flags: Iterable[Flag] = SETTINGS
+    ) -> dict[str, Any]:
         """The model's settings for a table with these columns."""
         return {
             name: values.column_names(value, columns) if name in COLUMN_LISTS else value
-            for name, value in self.among(SETTINGS).items()
+            for name, value in self.among(flags).items()
         }
 
 

@@ -60,9 +60,9 @@ class Session(ExitStack):
         if issubclass(category, KnnframeWarning) and str(message) not in self.notices:
             self.notices.append(str(message))
 
-    def load(self) -> pd.DataFrame:
-        """The input: one table, or a class for each file."""
-        first, *others = inputs = self.invocation.inputs
+    def load(self, inputs: list[str] | None = None) -> pd.DataFrame:
+        """The input, or these of its files: one table, or a class for each file."""
+        first, *others = inputs = inputs or self.invocation.inputs
         options: dict[str, Any] = self.loading | {"label": self.label, "text": self._code_columns()}
         if not others and loaders.is_table(first):
             return loaders.load(first, **options)

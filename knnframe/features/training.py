@@ -163,6 +163,11 @@ class Training:
             self.known["median", at] = float(np.median(present)) if len(present) else 0.0
         return self.known["median", at]
 
+    def medians(self) -> dict[Any, float]:
+        """Every number's median, as entries of `known`."""
+        numbers = np.flatnonzero(~self.schema.categorical).tolist()
+        return {("median", at): self.median(at) for at in numbers}
+
     def filled_as(self, other: Training) -> Training:
         """These rows, with the medians of `other` for their missing numbers."""
         if self.is_complete:

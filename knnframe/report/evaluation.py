@@ -11,10 +11,10 @@ from knnframe.classifier.tables import require_room_for_neighbors
 from knnframe.errors import notify, printable, quoted
 from knnframe.evaluation import Batch, Run, Scores
 from knnframe.evaluation.views import Marks
+from knnframe.files import StrPath
 from knnframe.report import confusion, markdown
 from knnframe.report.classification import describe, write_run
 from knnframe.report.document import Paragraph, Report
-from knnframe.report.files import StrPath
 from knnframe.report.sections import Context
 from knnframe.report.writing import ReportOptions
 lazy from knnframe.report.canvas import drawn

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 
 from knnframe.errors import KnnframeError, listed, option, quoted, speaks_in_flags
+from knnframe.files import StrPath, explained, made
 from knnframe.report import transaction
-from knnframe.report.files import StrPath, explained, made
 from knnframe.report.manifest import MANIFEST, POINTS, Job, Manifest, write_manifest
 from knnframe.report.transaction import EARLIER
 

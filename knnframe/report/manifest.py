@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from knnframe.report.files import StrPath
+from knnframe.files import StrPath
 
 MANIFEST = ".knnframe.json"
 POINTS = "points"

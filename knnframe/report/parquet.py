@@ -28,7 +28,8 @@ class WideningWriter:
         for name, column, dtype in zip(names, table.columns, frame.dtypes, strict=True):
             if column.null_count < len(column):
                 self._types[name] = _common_type(self._types.get(name, column.type), column.type)
-            if dtype.kind in "iub" and hasattr(dtype, "numpy_dtype"):
+            is_masked = hasattr(dtype, "numpy_dtype") and not isinstance(dtype, pd.ArrowDtype)
+            if dtype.kind in "iub" and is_masked:
                 self._nullable[name] = dtype
         if self._writer is None:
             self._repeating = [name for name in names if _suits_dictionary(table[name])]

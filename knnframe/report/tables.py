@@ -10,9 +10,9 @@ from typing import Any, overload
 import pandas as pd
 
 from knnframe.errors import KnnframeError, listed, option, quoted
+from knnframe.files import StrPath, replacing
 from knnframe.report.cells import flattened
 from knnframe.report.delimited import AddRows, text_writer
-from knnframe.report.files import StrPath, replacing
 from knnframe.settings import FORMATS, refused
 from knnframe.threads import thread_stream
 lazy from knnframe.report.parquet import WideningWriter

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from knnframe.features import Training
+from knnframe.files import StrPath
 from knnframe.loaders import source_name, stem
 from knnframe.report import markdown
 from knnframe.report.delimited import AddRows
 from knnframe.report.document import Report
-from knnframe.report.files import StrPath
 from knnframe.report.folder import ReportFolder
 from knnframe.report.manifest import POINTS, Job, columns_hash, content_hash, seen_from
 from knnframe.report.sections import Context

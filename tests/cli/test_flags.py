@@ -21,7 +21,7 @@ def flags_in_help(knnframe, command):
     return set(re.findall(r"--[a-z-]+", " ".join(heads)))
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [name for name in COMMANDS if name != "neighbors"])
 def test_every_setting_and_loader_option_is_a_flag(knnframe, command):
     names = {each.name for each in fields(Settings)} - {"keep"}
     names.update([*inspect.signature(kf.load).parameters][1:])

@@ -203,3 +203,15 @@ def test_bad_training_rows_are_refused(table, given, message):
 def test_what_would_collect_the_rows_is_refused(call, message):
     with pytest.raises(kf.KnnframeError, match=message):
         call(cut(TRAIN, (90,)))
+
+
+def test_novelty_takes_partitioned_queries():
+    model = kf.fit(TRAIN, "kind", **SETTINGS)
+    assert_same(model.novelty(cut(QUERIES, [0, 7])).compute(), model.novelty(QUERIES))
+
+
+@pytest.mark.parametrize("method", ["novelty", "add", "save"])
+def test_what_needs_the_rows_in_one_process_says_so(method, tmp_path):
+    model = kf.fit(cut(TRAIN, [100]), "kind", **SETTINGS)
+    with pytest.raises(kf.KnnframeError, match=f"`{method}` needs them in one process"):
+        getattr(model, method)(tmp_path / "model" if method == "save" else QUERIES)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from knnframe.errors import KnnframeError, quoted
+from knnframe.errors import KnnframeError, option, quoted
 
 type StrPath = str | os.PathLike[str]
 
@@ -38,6 +38,18 @@ def made(folder: Path) -> Iterator[None]:
             with suppress(OSError):
                 each.rmdir()
         raise
+
+
+def require_new(path: StrPath, overwrite: bool) -> None:
+    """Refuse to replace a file unasked."""
+    if not isinstance(path, str | os.PathLike):
+        raise KnnframeError(f"A file's path is needed here, not a {type(path).__name__}.")
+    with explained(path):
+        if not overwrite and Path(path).expanduser().is_file():
+            raise KnnframeError(
+                f"{quoted(path, 200)} already exists. Give another name, or replace it with "
+                f"{option('overwrite', True)}."
+            )
 
 
 @contextmanager
