@@ -2,9 +2,12 @@
 
 import os
 import zlib
+from operator import call
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -12,9 +15,10 @@ from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.stored_rows import to_frame, to_table
 from knnframe.classifier.stored_values import UnknownType, from_json, to_json
 from knnframe.errors import KnnframeError, option, quoted, speaks_in_flags
-from knnframe.features import Training
+from knnframe.features import Schema, Training
 from knnframe.files import StrPath, replacing, require_new
 from knnframe.loaders.provenance import recall, remember
+from knnframe.threads import spans, thread_map
 from knnframe.version import __version__
 
 FORMAT_VERSION = 1
@@ -25,6 +29,7 @@ _VERSION, _RELEASE, _MODEL, _CHECKSUM = (
 _PARQUET = b"PAR1"
 #: The checksum is this mark and eight hexadecimal digits, which cover every other byte.
 _CRC, _DIGITS = b"crc32:", 8
+_CELLS_AT_ONCE = 1 << 16
 _FACTS = ("n_unlabelled", "table_columns", "ids_are_unique", "class_sizes", "is_complete")
 _STATISTICS = ("n_missing", "extremes", "moments")
 #: Of all that the loader noted, these say how to read queries, and name no file.
@@ -93,7 +98,10 @@ def _footer(content: pa.Buffer) -> bytes:
 
 def is_parquet(path: StrPath) -> bool:
     """Whether a file starts or ends as Parquet does."""
-    content = _content(path)
+    return _has_mark(_content(path))
+
+
+def _has_mark(content: pa.Buffer) -> bool:
     return _PARQUET in (content[:4].to_pybytes(), content[-4:].to_pybytes())
 
 
@@ -110,7 +118,7 @@ def _has_our_keys(content: pa.Buffer) -> bool:
 def load(path: StrPath) -> Fitted:
     """Read a model file, or say why not."""
     content, name = _content(path), quoted(path, 200)
-    if not is_parquet(path):
+    if not _has_mark(content):
         raise _foreign(name)
     try:
         return _fitted(*_verified(content, name))
@@ -149,13 +157,30 @@ def _verified(content: pa.Buffer, name: str) -> tuple[pq.ParquetFile, dict[str, 
 def _fitted(file: pq.ParquetFile, model: dict[str, Any]) -> Fitted:
     frame = to_frame(file.read(), model["rows"])
     schema, settings = model["schema"], model["settings"]
-    values = schema.encode(frame, settings.threads).values
-    labels = schema.classes.codes(frame[schema.label])
+    steps = [
+        lambda: _encoded(schema, frame, settings.threads),
+        lambda: schema.classes.codes(frame[schema.label]),
+    ]
+    values, labels = thread_map(call, steps, settings.threads if frame.size > _CELLS_AT_ONCE else 1)
     remember(frame, **model["reading"])
     training = Training(
         schema, frame, None, values, labels, known=model["known"], excerpted=model["excerpted"]
     )
     return Fitted(training, settings, model["choice"])
+
+
+def _encoded(schema: Schema, frame: pd.DataFrame, threads: int | None) -> np.ndarray:
+    """Plain numbers go straight into rows. pandas would first copy them all into one block."""
+    columns = [frame[name].to_numpy() for name in schema.sources] if schema.is_plain else []
+    if not columns or any(cells.dtype.kind not in "fiub" for cells in columns):
+        return schema.encode(frame, threads).values
+    values = np.empty((len(frame), len(columns)))
+
+    def copy(rows: slice) -> None:
+        values[rows] = np.array([cells[rows] for cells in columns], np.float64).T
+
+    thread_map(copy, spans(len(frame), max(_CELLS_AT_ONCE // len(columns), 1024)), threads)
+    return values
 
 
 def _foreign(name: str) -> KnnframeError:

@@ -20,6 +20,15 @@ def visible(text: str) -> str:
     return "\n".join(map(printable, re.split(r"\r\n|\r|\n", text)))
 
 
+def _are_numbers(cells: pa.Array) -> bool:
+    """Numbers need no escape, and are parsed several times as quickly as they are matched."""
+    try:
+        numbers = cells.filter(pc.not_equal(cells, "")).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return pc.is_finite(numbers).false_count == 0
+
+
 class Escape(NamedTuple):
     """Text that matches `suspect` goes through the rules, in order."""
 
@@ -37,6 +46,9 @@ class Escape(NamedTuple):
 
     def column(self, cells: pa.Array) -> pa.Array:
         """Escape an array of texts."""
+        # The first few spare a column of words the attempt, which is slow where it fails.
+        if _are_numbers(cells[:64]) and _are_numbers(cells):
+            return cells
         if self.spells_controls and pc.match_substring_regex(cells, _MAYBE_UNPRINTABLE).true_count:
             cells = pa.array([each and visible(each) for each in cells.to_pylist()], cells.type)
         is_suspect = pc.match_substring_regex(cells, self.suspect).fill_null(False)
