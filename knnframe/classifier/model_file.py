@@ -2,7 +2,6 @@
 
 import os
 import zlib
-from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from knnframe.classifier.fitted import Fitted
-from knnframe.classifier.stored_rows import to_frame, to_table
+from knnframe.classifier.stored_rows import read_frame, to_table
 from knnframe.classifier.stored_values import UnknownType, from_json, to_json
 from knnframe.errors import KnnframeError, option, quoted, speaks_in_flags
 from knnframe.features import Schema, Training
@@ -121,7 +120,7 @@ def load(path: StrPath) -> Fitted:
     if not _has_mark(content):
         raise _foreign(name)
     try:
-        return _fitted(*_verified(content, name))
+        return _fitted(content, _verified(content, name))
     except UnknownType as error:
         raise _newer(name, f"it holds a {quoted(error)}") from error
     except KnnframeError:
@@ -142,26 +141,23 @@ def _content(path: StrPath) -> pa.Buffer:
         raise KnnframeError(f"Could not read {quoted(path, 200)}: {cause}.") from error
 
 
-def _verified(content: pa.Buffer, name: str) -> tuple[pq.ParquetFile, dict[str, Any]]:
-    file = pq.ParquetFile(content)
-    metadata = file.metadata.metadata or {}
+def _verified(content: pa.Buffer, name: str) -> dict[str, Any]:
+    metadata = pq.read_metadata(content).metadata or {}
     if not _has_our_keys(content):
         raise _foreign(name)
     if (version := int(metadata[_VERSION])) > FORMAT_VERSION:
         raise _newer(name, f"its format is version {version}, and this reads {FORMAT_VERSION}")
     if metadata[_CHECKSUM] != _CRC + _checksum(content)[1]:
         raise _damaged(name)
-    return file, from_json(metadata[_MODEL])
+    return from_json(metadata[_MODEL])
 
 
-def _fitted(file: pq.ParquetFile, model: dict[str, Any]) -> Fitted:
-    frame = to_frame(file.read(), model["rows"])
+def _fitted(content: pa.Buffer, model: dict[str, Any]) -> Fitted:
     schema, settings = model["schema"], model["settings"]
-    steps = [
-        lambda: _encoded(schema, frame, settings.threads),
-        lambda: schema.classes.codes(frame[schema.label]),
-    ]
-    values, labels = thread_map(call, steps, settings.threads if frame.size > _CELLS_AT_ONCE else 1)
+    categories = [each.name for each in schema.columns if each.n_levels]
+    frame, coded = read_frame(content, model["rows"], {schema.label, *categories})
+    values = _encoded(schema, coded, settings.threads)
+    labels = schema.classes.codes(coded[schema.label])
     remember(frame, **model["reading"])
     training = Training(
         schema, frame, None, values, labels, known=model["known"], excerpted=model["excerpted"]

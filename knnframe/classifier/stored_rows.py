@@ -5,7 +5,7 @@ categories that are not text.
 """
 
 import json
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from contextlib import suppress
 from datetime import date
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from knnframe.classifier.stored_values import from_json, to_json
 
@@ -25,7 +26,7 @@ _DTYPES_ARROW_LACKS = (pd.PeriodDtype, pd.IntervalDtype, pd.SparseDtype)
 
 
 def to_table(frame: pd.DataFrame) -> tuple[pa.Table, dict[str, Any]]:
-    """The columns and then the index's levels, and the notes for `to_frame`."""
+    """The columns and then the index's levels, and the notes for `read_frame`."""
     index = frame.index
     is_range = isinstance(index, pd.RangeIndex)
     # A level's number would be mistaken for another's name.
@@ -45,16 +46,30 @@ def to_table(frame: pd.DataFrame) -> tuple[pa.Table, dict[str, Any]]:
     return pa.table(list(arrays), names, metadata=metadata), notes
 
 
-def to_frame(table: pa.Table, notes: dict[str, Any]) -> pd.DataFrame:
-    """The frame that `to_table` was given."""
+def read_frame(
+    parquet: pa.Buffer, notes: dict[str, Any], repeating: Container[Hashable]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The frame that `to_table` was given, and a twin with its `repeating` texts as categories.
+
+    Parquet has already coded those, which spares the encoders hashing each cell.
+    """
+    columns = enumerate(zip(notes["columns"], notes["forms"], strict=False))
+    texts = [
+        at
+        for at, (name, form) in columns
+        if name in repeating and isinstance(form["dtype"], pd.StringDtype)
+    ]
+    table = pq.ParquetFile(parquet, read_dictionary=texts).read()
     arrays = [_restored(*each) for each in zip(table.columns, notes["forms"], strict=True)]
     index, width = notes["index"], len(notes["columns"])
     if isinstance(index, list):
         first, *others = (pd.Index(cells, cells.dtype, copy=False) for cells in arrays[width:])
         index = (pd.MultiIndex.from_arrays([first, *others]) if others else first).set_names(index)
-    frame = pd.DataFrame(dict(enumerate(arrays[:width])), copy=False)
-    frame.index, frame.columns = index, notes["columns"]
-    return frame
+    whole = dict(enumerate(arrays[:width]))
+    coded = whole | {at: table.column(at).to_pandas().array for at in texts}
+    frame, twin = (pd.DataFrame(each, copy=False) for each in (whole, coded))
+    frame.index, frame.columns, twin.columns = index, notes["columns"], notes["columns"]
+    return frame, twin
 
 
 def _distinct_names(names: Iterable[Hashable]) -> list[str]:
@@ -125,6 +140,8 @@ def _restored(column: pa.ChunkedArray, form: Form) -> Any:
         return pd.Series(_restored_objects(column, form), dtype=object, copy=False).astype(dtype)
     if isinstance(dtype, np.dtype):
         return column.to_numpy().astype(dtype, copy=False)
+    if isinstance(dtype, pd.StringDtype):
+        column = column.cast(pa.large_string())
     return dtype.__from_arrow__(column)
 
 

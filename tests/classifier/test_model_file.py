@@ -16,7 +16,7 @@ import pytest
 
 import knnframe as kf
 from knnframe.classifier import model_file, stored_values
-from knnframe.classifier.stored_rows import to_frame, to_table
+from knnframe.classifier.stored_rows import read_frame, to_table
 from knnframe.classifier.stored_values import from_json, to_json
 from knnframe.features import SCALES, Training
 from knnframe.features.encoders import ENCODERS
@@ -156,7 +156,8 @@ def test_names_of_any_type_and_an_index_of_several_levels_come_back(names):
     frame = pd.DataFrame([[1.5, "a", True], [2.5, "b", False]], index)
     frame.columns = pd.Index(names, tupleize_cols=False)
     table, notes = to_table(frame)
-    restored = to_frame(table, from_json(to_json(notes)))
+    pq.write_table(table, file := pa.BufferOutputStream())
+    restored, _ = read_frame(file.getvalue(), from_json(to_json(notes)), names)
     assert (restored.index.names, restored.index.tolist()) == (index.names, index.tolist())
     pd.testing.assert_frame_equal(*(each.reset_index(drop=True) for each in (restored, frame)))
 
