@@ -61,10 +61,13 @@ def fit(
     place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
+    time: Hashable | None = None,
     keep: Names = None,
     feature_weights: Weights | None = None,
     class_weights: Weights | str | None = None,
     min_vote_share: float | None = None,
+    positive: Hashable | None = None,
+    threshold: float | None = None,
     threads: int | None = None,
 ) -> Model:
     """Learn a classifier from the labelled rows of a table.
@@ -95,8 +98,11 @@ def fit(
         Two columns of degrees that count as one point on the globe.
     id : column name, optional
         The column that names the rows, in the index's place.
-    group : column name, optional
-        Rows that share this column's value, such as a patient's, share a fold.
+    group : column name or False, optional
+        Rows that share this column's value share a fold; by default, an id whose values repeat.
+        False splits row by row, copies too.
+    time : column name, optional
+        Dates or numbers that order the rows, so that only earlier rows score later ones.
     keep : column names, optional
         Further columns that a stored model carries for `Model.neighbors`.
     feature_weights : {column: weight}, optional
@@ -105,6 +111,10 @@ def fit(
         Multiply these classes' votes.
     min_vote_share : float, optional
         Give no prediction where the winner has less of the vote.
+    positive : class, optional
+        The class of interest, of two; by default the rarer.
+    threshold : float, optional
+        Predict `positive` where its probability is at least this.
     threads : int, optional
         How many cores to use; all by default.
 
@@ -142,10 +152,13 @@ def evaluate(
     place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
+    time: Hashable | None = None,
     keep: Names = None,
     feature_weights: Weights | None = None,
     class_weights: Weights | str | None = None,
     min_vote_share: float | None = None,
+    positive: Hashable | None = None,
+    threshold: float | None = None,
     threads: int | None = None,
 ) -> Evaluation:
     """Score the classifier on rows that it did not learn from.
@@ -164,7 +177,7 @@ def evaluate(
         Which rows share a fold or the hold-out.
     train, label, k, scale, metric, weights, ties, features, exclude, categorical, place, id, group
         As in `fit`.
-    keep, feature_weights, class_weights, min_vote_share, threads
+    time, keep, feature_weights, class_weights, min_vote_share, positive, threshold, threads
         As in `fit`.
 
     Returns
@@ -208,10 +221,13 @@ def tune(
     place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
+    time: Hashable | None = None,
     keep: Names = None,
     feature_weights: Several[Weights | None] = None,
     class_weights: Several[Weights | str | None] = None,
     min_vote_share: Several[float | None] = None,
+    positive: Hashable | None = None,
+    threshold: Several[float | None] = None,
     threads: int | None = None,
 ) -> pd.DataFrame:
     """Give the leave-one-out error rate of each combination of settings, best first.
@@ -223,7 +239,7 @@ def tune(
     ----------
     train, label, k, scale, metric, weights, ties, features, exclude, categorical, place, id, group
         As in `fit`.
-    keep, feature_weights, class_weights, min_vote_share, threads
+    time, keep, feature_weights, class_weights, min_vote_share, positive, threshold, threads
         As in `fit`.
 
     Returns
@@ -260,10 +276,13 @@ def audit(
     place: Names = None,
     id: Hashable | None = None,
     group: Hashable | None = None,
+    time: Hashable | None = None,
     keep: Names = None,
     feature_weights: Weights | None = None,
     class_weights: Weights | str | None = None,
     min_vote_share: float | None = None,
+    positive: Hashable | None = None,
+    threshold: float | None = None,
     threads: int | None = None,
 ) -> pd.DataFrame:
     """List the rows whose label their neighbours contradict, worst first.
@@ -274,7 +293,7 @@ def audit(
         Add a column with the ids of the neighbours that vote for the suggestion.
     train, label, k, scale, metric, weights, ties, features, exclude, categorical, place, id, group
         As in `fit`.
-    keep, feature_weights, class_weights, min_vote_share, threads
+    time, keep, feature_weights, class_weights, min_vote_share, positive, threshold, threads
         As in `fit`.
 
     Returns

@@ -44,6 +44,9 @@ class Settings:
     )
     id: Hashable | None = _setting(None, "The column that names the rows.")
     group: Hashable | None = _setting(None, "Rows that share this column's value share a fold.")
+    time: Hashable | None = _setting(
+        None, "Score later rows by earlier ones, in this column's order."
+    )
     keep: tuple[Hashable, ...] | None = _setting(
         None, "Further columns that a stored model carries."
     )
@@ -54,6 +57,10 @@ class Settings:
         None, "Multiply these classes' votes; or balanced."
     )
     min_vote_share: float | None = _setting(None, "Give no prediction below this vote share.")
+    positive: Hashable | None = _setting(
+        None, "The class of interest, of two; by default the rarer."
+    )
+    threshold: float | None = _setting(None, "Predict the positive class from this probability up.")
     threads: int | None = _setting(None, "How many cores to use; all by default.")
 
     @classmethod
@@ -66,6 +73,17 @@ class Settings:
                 if value is not None or name not in SETTING_NAMES
             }
         )
+
+    @property
+    def group_column(self) -> Hashable | None:
+        """The column that `group` names; False names none."""
+        return None if self.group is False else self.group
+
+    @property
+    def non_features(self) -> list[Hashable]:
+        """The columns that are named for something else."""
+        named = self.id, self.group_column, self.time, *(self.exclude or ())
+        return [name for name in named if name is not None]
 
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
@@ -103,13 +121,17 @@ def _checked(name: str, value: Any) -> Any:
         return _count(name, value)
     if name in COLUMN_LISTS:
         return _column_names(name, value)
-    if name in ("id", "group") and not isinstance(value, Hashable):
+    if name in ("id", "group", "time") and not isinstance(value, Hashable):
         raise KnnframeError(
             f"{option(name)} takes one column's name, not a {type(value).__name__}."
         )
+    if name == "positive" and not isinstance(value, Hashable):
+        raise refused(name, value, "one class")
     if name in ("feature_weights", "class_weights"):
         return _weights(name, value)
-    if name == "min_vote_share" and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+    if name in ("min_vote_share", "threshold") and not (
+        isinstance(value, Real) and 0 <= float(value) <= 1
+    ):
         raise refused(name, value, "a share from 0 to 1")
     return value
 

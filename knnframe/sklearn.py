@@ -54,10 +54,13 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         place: Sequence[Hashable] | None = None,
         id: Hashable | None = None,
         group: Hashable | None = None,
+        time: Hashable | None = None,
         keep: Sequence[Hashable] | None = None,
         feature_weights: Mapping[Hashable, float] | None = None,
         class_weights: Mapping[Hashable, float] | str | None = None,
         min_vote_share: float | None = None,
+        positive: Hashable | None = None,
+        threshold: float | None = None,
         threads: int | None = None,
     ) -> None:
         self.k = k
@@ -71,10 +74,13 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         self.place = place
         self.id = id
         self.group = group
+        self.time = time
         self.keep = keep
         self.feature_weights = feature_weights
         self.class_weights = class_weights
         self.min_vote_share = min_vote_share
+        self.positive = positive
+        self.threshold = threshold
         self.threads = threads
 
     def __sklearn_tags__(self) -> Tags:
@@ -93,8 +99,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         given = settings.changed()
         if not isinstance(table, pd.DataFrame) and settings.features is None:
             # An array was made for the model, so none of its columns is a stray id.
-            spoken_for = (*(settings.exclude or ()), settings.id, settings.group)
-            given["features"] = [at for at in frame.columns if at not in spoken_for]
+            given["features"] = [at for at in frame.columns if at not in settings.non_features]
         label = _free_name(getattr(y, "name", None), frame.columns)
         frame[label], frame.attrs[DECLARED_CLASSES] = labels, True
         self.model_ = fit(frame, label, **given)

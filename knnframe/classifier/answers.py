@@ -9,7 +9,7 @@ import numpy as np
 from knnframe.classifier.explaining import Explanation, explain
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.neighbor_list import NeighborList, list_neighbors
-from knnframe.classifier.vote import NO_CLASS, Votes
+from knnframe.classifier.vote import NO_CLASS, VoteRule, Votes
 from knnframe.features import Queries
 from knnframe.limits import require_memory
 from knnframe.search import TIE, Collector, Neighborhoods
@@ -41,16 +41,36 @@ class Answers:
             predicted = np.where(self.queries.is_empty, NO_CLASS, predicted)
         return predicted
 
+    @property
+    def rule(self) -> VoteRule:
+        return self.fitted.rule
+
+    def classifier(self) -> Fitted:
+        """What gave these answers, to ask it more."""
+        return self.fitted
+
     def neighbors(self, rows: np.ndarray) -> NeighborList:
-        """The neighbours of these queries: as kept, or found again where they were too many."""
-        fitted, queries = self.fitted, self.queries.take(rows)
-        found = (
-            self.kept.take(rows) if self.kept else fitted.finder.search(queries, fitted.choice.k)
-        )
-        listed = list_neighbors(
-            found, fitted.training.labels, fitted.rule, fitted.own_classes(queries)
-        )
-        return listed.in_frames(queries, fitted.training)
+        """The neighbours of these queries."""
+        training, queries = self.fitted.training, self.queries.take(rows)
+        own = self.fitted.own_classes(queries)
+        listed = list_neighbors(self._neighborhoods(rows), training.labels, self.rule, own)
+        return listed.in_frames(queries, training)
+
+    def shares(self, rows: np.ndarray) -> np.ndarray:
+        """Each class's share of these queries' votes; NaN for a query without values."""
+        if self.votes.shares.shape[1]:
+            shares = self.votes.shares.take(rows, axis=0)
+        else:
+            labels, own = (
+                self.fitted.training.labels,
+                self.fitted.own_classes(self.queries.take(rows)),
+            )
+            shares = self.rule.decide(
+                self._neighborhoods(rows), labels, own=own, with_shares=True
+            ).shares
+        if not self.queries.is_complete:
+            shares[self.queries.is_empty[rows]] = np.nan
+        return shares
 
     def explanation(self, rows: np.ndarray) -> Explanation:
         """The reasons for these queries."""
@@ -62,6 +82,13 @@ class Answers:
         if self.kept and not self.fitted.geometry.is_angular and self.kept.distances.all():
             return np.zeros(len(self.queries), bool)
         return self._find_copies()
+
+    def _neighborhoods(self, rows: np.ndarray) -> Neighborhoods:
+        """As kept, or found again where they were too many."""
+        return self.kept.take(rows) if self.kept else self._search_again(rows)
+
+    def _search_again(self, rows: np.ndarray) -> Neighborhoods:
+        return self.fitted.finder.search(self.queries.take(rows), self.fitted.choice.k)
 
     def _find_copies(self) -> np.ndarray:
         if self.queries.leave_out is None:

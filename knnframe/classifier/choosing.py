@@ -1,7 +1,7 @@
 """Choose what the user left to `auto`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +87,8 @@ def candidates(name: str, value: str, training: Training) -> list[str]:
 
 def choose(training: Training, settings: Settings, n_voters: int) -> Choice:
     """Settle k, the scale, the metric and the weights for a vote among `n_voters` rows."""
+    # A threshold cuts the probabilities afterwards, and so has no say in how they are made.
+    settings = replace(settings, threshold=None)
     k = None if settings.k == "auto" else resolve_k(settings.k, n_voters)
     options = {name: candidates(name, getattr(settings, name), training) for name in SEARCHED}
     best, evidence = {name: values[0] for name, values in options.items()}, None

@@ -182,12 +182,12 @@ def column_table(fitted: Fitted) -> pd.DataFrame:
         treatment = column.treatment
         if n_missing[at] and not column.is_categorical:
             fill = np.array(
-                [training.median(each) for each in np.flatnonzero(schema.origins == at)]
+                [training.median(int(each)) for each in np.flatnonzero(schema.origins == at)]
             )
             treatment += f", filled with {brief(column.shown(fill))}"
         rows[column.name] = (treatment, n_missing[at], reach[at])
     roles = {name: f"left out: {reason}" for name, reason in schema.left_out.items()}
-    roles |= {schema.id: "id", schema.group: "group", schema.label: "label"}
+    roles |= {schema.id: "id", schema.group: "group", schema.time: "time", schema.label: "label"}
     features = {source: each.name for each in schema.columns for source in each.sources}
     names = list(dict.fromkeys(features.get(name, name) for name in training.table_columns))
     return pd.DataFrame(

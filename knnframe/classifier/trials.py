@@ -50,18 +50,29 @@ class Trials:
 
     @cached_property
     def is_grouped(self) -> bool:
-        return self.training.groups is not None and folds.count_units(self.training) > 1
+        return not folds.are_independent(self.training) and bool(self._splits)
 
     @property
     def method(self) -> str:
-        return "grouped cross-validation" if self.is_grouped else "leave-one-out"
+        if not self.is_grouped:
+            return "leave-one-out"
+        return "grouped cross-validation" if self.training.times is None else "earlier periods"
 
     @cached_property
     def scored(self) -> np.ndarray:
         """The rows that are scored, in an order that rests on their content."""
         if self._scores_unseen_rows:
             return self.training.sample(LEARNING_ROWS + self.most_scored)[LEARNING_ROWS:]
-        return self.training.sample(self.most_scored)
+        rows = self.training.sample(self.most_scored)
+        return (
+            rows[np.any([each.held[rows] for each in self._splits], axis=0)]
+            if self.is_grouped
+            else rows
+        )
+
+    @cached_property
+    def _splits(self) -> list[folds.Split]:
+        return folds.splits(self.training, _GROUP_FOLDS)
 
     @cached_property
     def n_voters(self) -> int:
@@ -99,12 +110,9 @@ class Trials:
     @cached_property
     def _folds(self) -> list[TrialFold]:
         training, rounds = self.training, []
-        if self.is_grouped:
-            masks = folds.split(training, min(_GROUP_FOLDS, folds.count_units(training)))
-        else:
-            masks = folds.split(replace(training, groups=None), _HALVES)
-        for held in masks:
-            learned_from = training.take(np.flatnonzero(~held))
+        by_row = replace(training, groups=None, times=None, finds_copies=False)
+        for learned, held in self._splits if self.is_grouped else folds.splits(by_row, _HALVES):
+            learned_from = training.take(np.flatnonzero(learned))
             voters = learned_from if self.is_grouped else training
             rounds.append(TrialFold(np.flatnonzero(held[self.scored]), learned_from, voters))
         return [each for each in rounds if len(each.places)]

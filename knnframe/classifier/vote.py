@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from knnframe.errors import KnnframeError, listed, option, quoted
+from knnframe.classifier import decision
 from knnframe.features import Training
 from knnframe.search import TIE, Neighborhoods
 from knnframe.settings import Settings
@@ -97,12 +97,22 @@ class VoteRule:
     class_sizes: np.ndarray
     class_weights: np.ndarray | None
     is_balanced: bool = False
+    positive: int | None = None
+    threshold: float | None = None
 
     @classmethod
     def of(cls, training: Training, settings: Settings, weights: str) -> Self:
-        class_weights = _class_weights(training, settings)
+        class_weights = decision.class_weights(training, settings)
         is_balanced = settings.class_weights == "balanced"
-        return cls(weights, settings.ties, training.class_sizes, class_weights, is_balanced)
+        return cls(
+            weights,
+            settings.ties,
+            training.class_sizes,
+            class_weights,
+            is_balanced,
+            decision.positive_class(training, settings),
+            settings.threshold,
+        )
 
     def weigh(self, classes: np.ndarray, own: np.ndarray | None) -> np.ndarray:
         """The weights of these classes. Balancing does not count a left-out row of class `own`."""
@@ -142,6 +152,10 @@ class VoteRule:
         `own` is the class of each query's left-out row, which that class's size must not count.
         `barred` is a class for each query that may not win; it gives the runner-up.
         """
+        if self.threshold is not None and barred is None:
+            plain = replace(self, threshold=None).decide(hoods, labels, own=own, with_shares=True)
+            cut = self._by_threshold(plain, self.threshold)
+            return cut if with_shares else cut._replace(shares=cut.shares[:, :0])
         m, n_classes, width = len(hoods.kth), len(self.class_sizes), self._width(hoods)
         step = max(64, _CELLS_AT_ONCE // width)
         if m > step:
@@ -183,6 +197,13 @@ class VoteRule:
             shares = tally.by_class(votes / total[:, None], n_classes)
         own_share = np.zeros(m) if own is None else votes[queries, tally.column_of(own)] / total
         return Votes(tally.class_at(winner), np.minimum(top / total, 1), tied, own_share, shares)
+
+    def _by_threshold(self, votes: Votes, threshold: float) -> Votes:
+        assert self.positive is not None
+        is_positive = votes.shares[:, self.positive] >= threshold * (1 - TIE)
+        winner = np.where(is_positive, self.positive, 1 - self.positive)
+        share = votes.shares[np.arange(len(winner)), winner]
+        return votes._replace(winner=winner, share=share, tied=np.zeros(len(winner), bool))
 
     def _width(self, hoods: Neighborhoods) -> int:
         """The tally's: all the classes, unless they far outnumber any query's voters."""
@@ -229,20 +250,3 @@ class VoteRule:
 def _inverse(distances: np.ndarray, nearest: np.ndarray) -> np.ndarray:
     """1/d in units of the nearest row's vote, which leaves rows at 0 the whole of it."""
     return np.divide(nearest, distances, out=np.ones(distances.shape), where=distances > 0)
-
-
-def _class_weights(training: Training, settings: Settings) -> np.ndarray | None:
-    given, classes = settings.class_weights, training.schema.classes
-    if not given:
-        return None
-    if isinstance(given, str):
-        return 1.0 / np.maximum(training.class_sizes, 1)
-    codes = classes.codes_of(given)
-    if (codes < 0).any():
-        raise KnnframeError(
-            f"{option('class_weights')} names {quoted(list(given)[codes.argmin()])}, which is not "
-            f"a class. The classes are {listed(classes.values, 20)}."
-        )
-    weights = np.ones(len(classes))
-    weights[codes] = list(given.values())
-    return weights

@@ -58,8 +58,8 @@ def _setting(name: str, meaning: str, default: Any) -> Flag:
     if name in COLUMN_LISTS:
         # These are split later, since a comma may belong to a column's name.
         return Flag(name, "A,B", meaning, is_repeatable=True)
-    if name in ("id", "group"):
-        return Flag(name, "COLUMN", meaning)
+    if name in ("id", "group", "time", "positive"):
+        return Flag(name, "CLASS" if name == "positive" else "COLUMN", meaning)
     if name in CHOICES:
         meaning = f"{meaning[:-1]}: {', '.join(CHOICES[name])}."
     if name.endswith("_weights"):
@@ -100,6 +100,7 @@ SETTINGS = [
     for each in fields(Settings)
     if each.name != "keep"  # only a stored model has a use for it
 ]
+SETTINGS.append(Flag("no_group", None, "Split row by row, whatever ids and rows repeat."))
 TUNING = [_with_candidates(flag) if flag.name in TUNABLE else flag for flag in SETTINGS]
 QUERIES = [
     Flag("query", "FILE", "Classify this file's rows, and score them if it has the label."),
@@ -226,4 +227,4 @@ SEARCH = [
 ]
 
 #: Flags that exclude each other.
-RIVALS = list(combinations(["query", "point", "folds", "test_size"], 2))
+RIVALS = [*combinations(["query", "point", "folds", "test_size"], 2), ("group", "no_group")]

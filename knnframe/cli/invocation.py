@@ -46,9 +46,12 @@ class Invocation:
         self, columns: Iterable[Hashable], flags: Iterable[Flag] = SETTINGS
     ) -> dict[str, Any]:
         """The model's settings for a table with these columns."""
+        given = self.among(flags)
+        if given.pop("no_group", False):
+            given["group"] = False
         return {
             name: values.column_names(value, columns) if name in COLUMN_LISTS else value
-            for name, value in self.among(flags).items()
+            for name, value in given.items()
         }
 
 

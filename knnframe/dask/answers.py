@@ -23,6 +23,9 @@ class ShardedAnswers(Answers):
 
     source: Fitted
 
+    def classifier(self) -> Fitted:
+        return self.source
+
     def explanation(self, rows: np.ndarray) -> Explanation:
         queries = self.queries.take(rows)
         sent = searching.bare(queries, slice(None))

@@ -1,6 +1,7 @@
 """Partitions -> training rows: roles from a sample, classes and categories from all the rows."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dask.dataframe as dd
@@ -58,11 +59,12 @@ def read_partitions(
     frames: Sequence[Delayed], label: Hashable | None, settings: Settings, *, numbered: bool = True
 ) -> Partitioned:
     """Settle the columns' roles and encode the labelled rows. `numbered` is for refusals."""
-    if settings.group is not None:
-        raise KnnframeError(
-            f"{option('group')} needs all the training rows in one process, and these stay on the "
-            f"cluster. Leave the column out with {option('exclude', [settings.group])}."
-        )
+    for setting, name in (("group", settings.group_column), ("time", settings.time)):
+        if name is not None:
+            raise KnnframeError(
+                f"{option(setting)} needs all the training rows in one process, and these stay on "
+                f"the cluster. Leave the column out with {option('exclude', [name])}."
+            )
     # Arrow keeps the memory of a frame that Dask moves to disk, so the workers hold copies.
     frames = persist([later(pd.DataFrame.copy, frame) for frame in frames])
     lengths = np.array(compute([later(len, frame) for frame in frames]))
@@ -79,7 +81,7 @@ def read_partitions(
     shards = [later(join, group) for group in _grouped(pieces, table.starts, len(schema.origins))]
     training = Partitioned.of(schema, glimpse, table, persist(shards))
     refuse_measurement(glimpse, schema.label, schema.classes, training.class_sizes, settings)
-    return training
+    return replace(training, finds_copies=settings.group is not False)
 
 
 def _read_schema(

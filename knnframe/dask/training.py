@@ -94,7 +94,8 @@ class Partitioned(Training):
     def summary(self) -> Training:
         """What a task needs to know: everything but the rows."""
         frame, known = self.frame.iloc[:0].copy(), dict(self.known)
-        return Training(self.schema, frame, self.subset, self.values, self.labels, known=known)
+        rows = self.subset, self.values, self.labels
+        return Training(self.schema, frame, *rows, known=known, finds_copies=self.finds_copies)
 
     def partial_moments(self) -> Iterator[Moments]:
         parts = [later(_moments, shard, summary=self.summary) for shard in self.shards]
@@ -119,7 +120,7 @@ class Partitioned(Training):
         wanted, order = shared(np.sort(rows)), rows.argsort().argsort()
         taken, keyed = compute([self.rows_at(wanted), hashes.where(self._keys, "position", wanted)])
         keys = keyed.sort_values("position")["key"].to_numpy()
-        known = {"keys": keys, "column_order": self.column_order}
+        known = {"keys": keys, "column_order": self.column_order, "rarest_class": self.rarest_class}
         return replace(taken.as_training(self.summary), known=known).take(order)
 
     def has_copy_of(self, values: np.ndarray) -> np.ndarray:

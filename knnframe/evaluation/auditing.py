@@ -74,7 +74,7 @@ class Audit:
 
     @cached_property
     def _fitted(self) -> Fitted:
-        training, settings = self.training, self.settings
+        training, settings = self.training, replace(self.settings, threshold=None)
         choice = choose(training, settings, len(training) - 1)
         if settings.k == "auto":
             # The best k for predicting may be 1, but one voter is no ground for doubt.

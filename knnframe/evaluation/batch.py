@@ -12,8 +12,10 @@ from knnframe.classifier.answers import Answers
 from knnframe.classifier.neighbor_list import NeighborList, in_query_order
 from knnframe.classifier.tables import Outcomes
 from knnframe.features import Queries
+from knnframe.limits import require_memory
+from knnframe.threads import spans
 
-_NEIGHBORS_AT_ONCE = 1 << 16
+_NEIGHBORS_AT_ONCE, _SHARES_AT_ONCE = 1 << 16, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,39 @@ class Batch:
         if self.actual is not None:
             table.insert(0, "actual", self.actual)
         return table
+
+    def shares(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """The class shares of some rows of `predictions` at a time, at least once."""
+        n_classes = len(self.parts[0].rule.class_sizes)
+        for span in spans(len(self.positions), _SHARES_AT_ONCE // n_classes) or [slice(0, 0)]:
+            positions = self.positions[span]
+            shares = np.empty((len(positions), n_classes))
+            for part, rows in self.locate(positions):
+                shares[positions.searchsorted(part.queries.positions[rows])] = part.shares(rows)
+            yield span, shares
+
+    @property
+    def probabilities(self) -> pd.DataFrame:
+        """As `Model.probabilities`, on the index of `predictions`."""
+        classes = tables.class_index(self.parts[0].fitted.training.schema.classes.values)
+        size = 16 * len(self.positions) * len(classes)
+        require_memory(size, "The table of probabilities", "The report has each row's top few.")
+        shares = np.concatenate([shares for _, shares in self.shares()])
+        return pd.DataFrame(shares, self._answered(self.frame.index), classes, copy=False)
+
+    def likeliest_classes(self, most: int) -> Iterator[pd.DataFrame]:
+        """In pieces, each row's top classes: `query_id, class_rank, label, probability`."""
+        classes = self.parts[0].fitted.training.schema.classes
+        for span, shares in self.shares():
+            queries, top = np.arange(len(shares)), []
+            for _ in range(most):
+                top.append((codes := shares.argmax(axis=1), shares[queries, codes]))
+                shares[queries, codes] = 0
+            codes, values = (np.column_stack(each) for each in zip(*top, strict=True))
+            row, rank = np.nonzero(values > 0)
+            table = {"class_rank": rank + 1, "label": classes.series(codes[row, rank])}
+            ids = pd.Series(self.ids[span][row])
+            yield pd.DataFrame({"query_id": ids, **table, "probability": values[row, rank]})
 
     @property
     def n_neighbors(self) -> int:

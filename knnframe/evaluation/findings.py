@@ -10,6 +10,7 @@ from knnframe.classifier import Model
 from knnframe.classifier.tables import explanation_table
 from knnframe.classifier.vote import NO_CLASS
 from knnframe.evaluation.batch import Batch
+from knnframe.evaluation.ranking import Ranking
 from knnframe.evaluation.scores import Scores
 
 MOST_CASES = 10
@@ -55,22 +56,43 @@ class Findings:
     model: Model  # fitted on all the labelled rows
     protocol: str | None  # how the scores came about, such as "5-fold cross-validation"
     scores: Scores | None  # None where no query had a label
+    ranking: Ranking | None
     fold_choices: pd.DataFrame  # k, scale, metric, weights and n_folds; empty with a test table
     n_queries: int  # the rows of the predictions table
     n_copies: int  # the evaluated rows that have an identical training row
     error_rate_without_copies: float | None
+    n_in_shared_groups: int  # the test rows whose group has training rows too
+    error_rate_in_new_groups: float | None
     predicted_counts: pd.Series  # how often each class was predicted
     first_predictions: pd.DataFrame  # `query_id`, then the columns of the predictions
     cases: list[Case]  # mistakes first, then rows without a label, then the rest
-    importance: pd.DataFrame  # by feature, strongest first: `evidence` and `distance_share`
+    importance: pd.DataFrame | None  # as `Evaluation.importance`
     notices: list[str]
+
+
+@dataclass
+class EasyRows:
+    """Counts scored rows that had an unfair advantage, so that the others can be scored apart."""
+
+    n: int = 0
+    n_wrong: int = 0
+
+    def add(self, is_easy: np.ndarray, is_wrong: np.ndarray) -> None:
+        self.n += int(is_easy.sum())
+        self.n_wrong += int((is_easy & is_wrong).sum())
+
+    def error_rate_of_others(self, scores: Scores | None) -> float | None:
+        if scores is None or scores.n_evaluated == self.n:
+            return None
+        return (scores.n_errors - self.n_wrong) / (scores.n_evaluated - self.n)
 
 
 class Highlights:
     """Keeps of each batch the little that `Findings` needs."""
 
     def __init__(self, n_classes: int) -> None:
-        self.n_queries = self.n_copies = self.n_wrong_copies = 0
+        self.n_queries = 0
+        self.copies, self.in_shared_groups = EasyRows(), EasyRows()
         self.predicted_counts = np.zeros(n_classes, np.int64)
         self.first_predictions: list[pd.DataFrame] = []
         self._cases: tuple[list[Case], ...] = ([], [], [])
@@ -79,8 +101,8 @@ class Highlights:
     def cases(self) -> list[Case]:
         return [case for kind in self._cases for case in kind][:MOST_CASES]
 
-    def record(self, batch: Batch, actual: np.ndarray) -> None:
-        """`actual` holds class codes, below 0 for a row without a label."""
+    def record(self, batch: Batch, actual: np.ndarray, is_shared: np.ndarray | None) -> None:
+        """`actual` holds class codes, below 0 for no label. `is_shared` marks training's groups."""
         predicted, labelled = batch.outcomes.predicted, actual >= 0
         wrong = labelled & (predicted != actual)
         if (room := MOST_FIRST_PREDICTIONS - self.n_queries) > 0:
@@ -91,9 +113,11 @@ class Highlights:
         answered = predicted[predicted != NO_CLASS]
         self.predicted_counts += np.bincount(answered, minlength=len(self.predicted_counts))
         if labelled.any():
-            copies = labelled & batch.gather([part.has_copy() for part in batch.parts])
-            self.n_copies += int(copies.sum())
-            self.n_wrong_copies += int((copies & wrong).sum())
+            self.copies.add(
+                labelled & batch.gather([part.has_copy() for part in batch.parts]), wrong
+            )
+        if is_shared is not None:
+            self.in_shared_groups.add(labelled & is_shared, wrong)
         room = MOST_CASES
         for cases, kind in zip(self._cases, (wrong, ~labelled, labelled & ~wrong), strict=True):
             rows = np.flatnonzero(kind)[: max(0, room - len(cases))]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import ceil
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,42 +22,71 @@ _MOST_CELLS_REFITTED = 1 << 24
 _MOST_ROWS_REFITTED = 1000
 
 
+class Fold(NamedTuple):
+    """Rows that are scored together, and the rows that their choices, scale and fills never see."""
+
+    held: np.ndarray
+    unseen: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Protocol:
-    """Which rows are scored together, and whether the others of their block may vote."""
+    """The folds, and who votes in them."""
 
     name: str
-    blocks: list[np.ndarray]
-    leave_one_out: bool = False
+    folds: list[Fold]
+    #: In leave-one-out all but a row, or a group, vote on it, whether they were seen or not.
+    leaves_out: str | None = None
 
     @property
     def n_rows(self) -> int:
         """How many rows are scored."""
-        return sum(map(len, self.blocks))
+        return sum(len(fold.held) for fold in self.folds)
+
+    @property
+    def is_cross_validation(self) -> bool:
+        """Whether the scored rows vote on one another."""
+        return len(self.folds) > 1 or self.leaves_out is not None
 
     def answers(
-        self, training: Training, settings: Settings, answer: Answerer, is_listed: bool
+        self, training: Training, settings: Settings, answer: Answerer, is_listed: bool = False
     ) -> list[Answers]:
-        """Answer each block by a classifier whose choices, scale and fills never saw it.
+        """Answer each fold, keeping neither its search engine nor its copy of the rows.
 
-        Neither its search engine nor its copy of the rows is kept. Unless the neighbours are sure
-        to be listed, they are let go where one quick search of a narrow table finds them again.
+        Unless the neighbours are sure to be listed, they are let go where one quick search of a
+        narrow table finds them again.
         """
-        is_all = len(self.blocks[0]) == len(training)
+        is_all = len(self.folds[0].held) == len(training)
         keep = is_listed or not is_all or training.values.shape[1] > _NARROW
 
-        def answer_block(block: np.ndarray) -> Answers:
-            others = training if is_all else training.take(training.others(block))
-            queries = Queries.from_training(training, None if is_all else block)
-            if not self.leave_one_out:
-                answers = answer(Fitted.of(others, settings), queries, keep_neighbors=keep)
-                return FoldAnswers.of(answers, training, block)
-            choice = choose(others, settings, len(training) - 1)
-            fitted = Fitted(training.filled_as(others), settings, choice)
-            answers = answer(fitted, replace(queries, leave_out=block), keep_neighbors=keep)
-            return replace(answers, fitted=replace(fitted, training=training.filled_as(others)))
+        def answer_fold(held: np.ndarray, unseen: np.ndarray) -> list[Answers]:
+            seen = training if is_all else training.take(training.others(unseen))
+            queries = Queries.from_training(training, None if is_all else held)
+            if self.leaves_out is None:
+                answers = answer(Fitted.of(seen, settings), queries)
+                return [FoldAnswers.of(answers, training, held, unseen)]
+            if self.leaves_out == "group":
+                return _each_group_by_the_others(training, settings, answer, held, seen)
+            choice = choose(seen, settings, len(training) - 1)
+            fitted = Fitted(training.filled_as(seen), settings, choice)
+            answers = answer(fitted, replace(queries, leave_out=held), keep_neighbors=keep)
+            return [replace(answers, fitted=replace(fitted, training=training.filled_as(seen)))]
 
-        return [answer_block(block) for block in self.blocks]
+        return [answers for fold in self.folds for answers in answer_fold(*fold)]
+
+
+def _each_group_by_the_others(
+    training: Training, settings: Settings, answer: Answerer, held: np.ndarray, seen: Training
+) -> list[Answers]:
+    assert training.groups is not None
+    choice = choose(seen, settings, len(seen))
+    parts: list[Answers] = []
+    for group in np.unique(training.groups[held]):
+        rows = held[training.groups[held] == group]
+        fitted = Fitted(training.take(training.others(rows)), settings, choice)
+        answers = answer(fitted, Queries.from_training(training, rows))
+        parts.append(FoldAnswers.of(answers, training, rows, rows))
+    return parts
 
 
 def check_request(folds: Any, test_size: Any, seed: Any) -> None:
@@ -73,58 +102,93 @@ def check_request(folds: Any, test_size: Any, seed: Any) -> None:
 def plan(training: Training, settings: Settings, folds: Any, test_size: Any, seed: Any) -> Protocol:
     """Check the request, and split the rows."""
     check_request(folds, test_size, seed)
-    n_units, unit = splitting.count_units(training), "row" if training.groups is None else "group"
-    by_group = "" if training.groups is None else f", grouped by {quoted(training.schema.group)}"
-    if n_units < 2:
+    if folds == "loo":
+        return _leave_one_out(training, settings, int(seed))
+    by_time, schema = training.times is not None, training.schema
+    n_units = len(training) if by_time else _count_units(training)
+    unit = "row" if by_time or training.units is None else "group"
+    if test_size is None:
+        splits = splitting.splits(training, _count_folds(folds, n_units, unit), int(seed))
+        name = counted(len(splits), "period") if by_time else f"{len(splits)}-fold cross-validation"
+    else:
+        splits = splitting.hold_out(training, _count_held(test_size, n_units, unit), int(seed))
+        rows = counted(sum(int(each.held.sum()) for each in splits), "row")
+        name = f"a hold-out of the latest {rows}" if by_time else f"a hold-out of {rows}"
+    if not splits:
+        raise KnnframeError(
+            f"No rows come early enough in {quoted(schema.time)} to learn from. "
+            f"Name another column with {option('time')}."
+        )
+    name += _how_split(training)
+    require_voters(settings.k, min(int(each.learned.sum()) for each in splits), name)
+    return Protocol(name, [_fold(each) for each in splits])
+
+
+def learns(settings: Settings) -> bool:
+    """Whether a choice or the scale rests on the labels."""
+    asked = (settings.k, settings.scale, settings.metric, settings.weights)
+    return "auto" in asked or SCALES[settings.scale].reads_labels
+
+
+def _fold(split: splitting.Split) -> Fold:
+    return Fold(np.flatnonzero(split.held), np.flatnonzero(~split.learned))
+
+
+def _how_split(training: Training) -> str:
+    schema = training.schema
+    said = "" if training.groups is None else f", grouped by {quoted(schema.group)}"
+    if training.times is not None:
+        return f", past to future by {quoted(schema.time)}{said}"
+    return said + ("" if training.copies is None else ", with copies kept together")
+
+
+def _count_units(training: Training) -> int:
+    if (n_units := splitting.count_units(training)) < 2:
         raise KnnframeError(
             f"All rows have the same {quoted(training.schema.group)}, so no group can be held "
             f"out. Name another column with {option('group')}."
         )
-    if test_size is not None:
-        held = splitting.hold_out(training, count_held(test_size, n_units, unit), int(seed))
-        name, masks = f"a hold-out of {counted(int(held.sum()), 'row')}{by_group}", [held]
-    elif folds == "loo" and training.groups is None:
-        return leave_one_out(training, settings, int(seed))
-    else:
-        n_folds = n_units if folds == "loo" else count_folds(folds, n_units, unit)
-        name = "leave-one-group-out" if folds == "loo" else f"{n_folds}-fold cross-validation"
-        name, masks = name + by_group, splitting.split(training, n_folds, int(seed))
-    blocks = [np.flatnonzero(mask) for mask in masks]
-    require_voters(settings.k, len(training) - max(map(len, blocks)), name)
-    return Protocol(name, blocks)
+    return n_units
 
 
-def leave_one_out(training: Training, settings: Settings, seed: int = 0) -> Protocol:
-    """Each row is answered by all the others.
+def _leave_one_out(training: Training, settings: Settings, seed: int) -> Protocol:
+    """Each row, or group, is answered by all the others.
 
-    What has to be learned is learned without the row: anew for each row where that is cheap, and
+    What has to be learned is learned without it: anew each time where that is cheap, and
     otherwise once for each tenth of the rows, or each fifth of many.
     """
+    if training.times is not None:
+        raise KnnframeError(
+            f"Leave-one-out lets the future vote on the past. Give either {option('time')} "
+            f"or {option('folds', 'loo')}, not both."
+        )
     n, rows = len(training), np.arange(len(training))
+    needs_labels = learns(settings)
+    n_folds = 10 if n <= _MANY_ROWS else 5
+    if training.groups is not None:
+        by_group = replace(training, finds_copies=False)
+        name, n_groups = f"leave-one-group-out{_how_split(by_group)}", _count_units(by_group)
+        splits = splitting.splits(by_group, n_folds if needs_labels else n_groups, seed)
+        require_voters(settings.k, min(int(each.learned.sum()) for each in splits), name)
+        return Protocol(name, [_fold(each) for each in splits], "group" if needs_labels else None)
     require_voters(settings.k, n - 1, "leave-one-out")
-    asked = (settings.k, settings.scale, settings.metric, settings.weights)
-    needs_labels = "auto" in asked or SCALES[settings.scale].reads_labels
+    is_small = n <= _MOST_ROWS_REFITTED and n * training.values.size <= _MOST_CELLS_REFITTED
     if settings.scale == "none" and training.is_complete and not needs_labels:
-        blocks = [rows]
-    elif (
-        not needs_labels
-        and n <= _MOST_ROWS_REFITTED
-        and n * training.values.size <= _MOST_CELLS_REFITTED
-    ):
-        blocks = np.split(rows, n)
+        folds = [Fold(rows, rows)]
+    elif is_small and not needs_labels:
+        folds = [Fold(row, row) for row in np.split(rows, n)]
     else:
-        masks = splitting.split(training, min(n, 10 if n <= _MANY_ROWS else 5), seed)
-        blocks = [np.flatnonzero(mask) for mask in masks]
-    return Protocol("leave-one-out", blocks, leave_one_out=True)
+        folds = [_fold(each) for each in splitting.splits(training, n_folds, seed)]
+    return Protocol("leave-one-out", folds, "row")
 
 
-def count_folds(folds: int, n_units: int, unit: str) -> int:
+def _count_folds(folds: int, n_units: int, unit: str) -> int:
     if folds > n_units and folds != DEFAULT_FOLDS:
         raise refused("folds", folds, f"{n_units:,} or fewer: there are {counted(n_units, unit)}")
-    return min(int(folds), n_units)
+    return int(folds)
 
 
-def count_held(test_size: Any, n_units: int, unit: str) -> int:
+def _count_held(test_size: Any, n_units: int, unit: str) -> int:
     is_share = isinstance(test_size, Real) and 0 < float(test_size) < 1
     count = ceil(round(test_size * n_units, 6)) if is_share else test_size
     if not is_count(count) or count >= n_units:

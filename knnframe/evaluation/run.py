@@ -12,20 +12,27 @@ import pandas as pd
 
 from knnframe.classifier import Model
 from knnframe.classifier.answers import Answerer, Answers, Progress, answer
+from knnframe.classifier.decision import mistake_costs, positive_class
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.model import AskDask
 from knnframe.classifier.tables import class_index
 from knnframe.errors import KnnframeError, counted, notify, option, quoted
 from knnframe.evaluation import diagnostics
+from knnframe.evaluation import importance as shuffling
 from knnframe.evaluation.batch import Batch
 from knnframe.evaluation.findings import Findings, Highlights
+from knnframe.evaluation.leaks import leak_notices
 from knnframe.evaluation.protocols import plan
+from knnframe.evaluation.ranking import Ranking, RankingKeeper
 from knnframe.evaluation.scores import ScoreKeeper, Scores
 from knnframe.features import Levels, Oddities, Training, as_frame, read_queries
 from knnframe.features.frames import require_column
+from knnframe.features.grouping import group_hashes
 from knnframe.features.levels import MISSING
-from knnframe.loaders import notices as loading_notices
 from knnframe.settings import DEFAULT_FOLDS, Settings
+
+#: With more classes, the shares are worked out from the neighbours, a piece at a time.
+_MOST_SHARES_KEPT = 32
 
 
 class Run:
@@ -62,7 +69,11 @@ class Run:
         asked = ("folds", folds, DEFAULT_FOLDS), ("test_size", test_size, None), ("seed", seed, 0)
         self.split = {name: value for name, value, default in asked if value != default}
         self._answer_unlabelled = answer_unlabelled and training.n_unlabelled > 0
-        self._keeper = ScoreKeeper(training.schema.classes, training.class_sizes)
+        classes, self._costs = training.schema.classes, mistake_costs(training, settings)
+        is_cross_validated = bool(self.protocol and self.protocol.is_cross_validation)
+        self._keeper = ScoreKeeper(classes, training.class_sizes, self._costs, is_cross_validated)
+        self._ranker = RankingKeeper(classes.values, positive_class(training, settings))
+        self._held_out: list[shuffling.HeldOut] = []
         self._highlights = Highlights(len(training.schema.classes))
         self._oddities = Oddities()
         self._choices: list[tuple[int, str, str, str]] = []
@@ -102,13 +113,31 @@ class Run:
         for batch, actual in self._scored(progress):
             yield batch
             # By now a writer's threads have this batch to print.
-            self._highlights.record(batch, actual)
+            self._rank(batch, actual)
+            self._sample(batch, actual)
+            self._highlights.record(batch, actual, self._in_shared_groups(batch))
         # Labels that match nothing must stop a report before it replaces the last one.
         _ = self.scores
 
     @cached_property
     def scores(self) -> Scores | None:
         return self._keeper.scores()
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        for batch, actual in self._kept:
+            self._rank(batch, actual)
+        return self._ranker.ranking()
+
+    @cached_property
+    def importance(self) -> pd.DataFrame:
+        """Of a run that has scores."""
+        assert self.scores is not None
+        for batch, actual in self._kept:
+            self._sample(batch, actual)
+        costs = np.ones(len(self.training.class_sizes)) if self._costs is None else self._costs
+        n_queries = shuffling.affordable_queries(self.scores.n_evaluated, self.settings)
+        return shuffling.importance(self._held_out, self.training, costs, n_queries, self._answer)
 
     @property
     def fold_choices(self) -> pd.DataFrame:
@@ -124,44 +153,88 @@ class Run:
     def findings(self) -> Findings:
         highlights, scores, training = self._highlights, self.scores, self.training
         for batch, actual in self._kept:
-            highlights.record(batch, actual)
-        sample = diagnostics.sample_of(training)
-        notices = training.notices() + loading_notices(training.frame) + self.query_notices()
-        notices += diagnostics.giveaway_notices(sample)
-        protocol, error_rate_without_copies = None, None
-        if scores is not None:
-            protocol = self.protocol.name if self.protocol else "a separate test table"
-            # Declining to answer lowers every recall, which says nothing about the classes.
-            if self.settings.min_vote_share is None or scores.coverage == 1:
-                notices += diagnostics.score_notices(scores, bool(self.settings.class_weights))
-            if n_others := scores.n_evaluated - highlights.n_copies:
-                error_rate_without_copies = (scores.n_errors - highlights.n_wrong_copies) / n_others
+            highlights.record(batch, actual, self._in_shared_groups(batch))
+        notices = training.notices() + self.query_notices()
+        notices += leak_notices(diagnostics.sample_of(training))
+        # Declining to answer lowers every recall, which says nothing about the classes.
+        if scores and (self.settings.min_vote_share is None or scores.coverage == 1):
+            notices += diagnostics.score_notices(scores)
+            notices += diagnostics.drift_notices(self.fitted, scores) if self.protocol else []
+        protocol = self.protocol.name if self.protocol else "a separate test table"
         return Findings(
             model=self.model,
-            protocol=protocol,
+            protocol=protocol if scores else None,
             scores=scores,
+            ranking=self.ranking,
             fold_choices=self.fold_choices,
             n_queries=highlights.n_queries,
-            n_copies=highlights.n_copies,
-            error_rate_without_copies=error_rate_without_copies,
+            n_copies=highlights.copies.n,
+            error_rate_without_copies=highlights.copies.error_rate_of_others(scores),
+            n_in_shared_groups=highlights.in_shared_groups.n,
+            error_rate_in_new_groups=highlights.in_shared_groups.error_rate_of_others(scores),
             predicted_counts=pd.Series(
                 highlights.predicted_counts, class_index(training.schema.classes.values)
             ),
             first_predictions=pd.concat(highlights.first_predictions, ignore_index=True),
             cases=highlights.cases,
-            importance=diagnostics.importance(self.fitted, sample),
+            importance=self.importance if scores else None,
             notices=notices,
         )
 
     def _scored(self, progress: Progress | None) -> Iterator[tuple[Batch, np.ndarray]]:
-        answer = partial(self._answer, keep_neighbors=True, progress=progress)
+        with_shares = len(self.training.class_sizes) <= _MOST_SHARES_KEPT
+        answer = partial(
+            self._answer, keep_neighbors=True, with_shares=with_shares, progress=progress
+        )
         for batch in self._query_batches(answer) if self.protocol is None else [self._own(answer)]:
             if batch.actual is None:
                 actual = np.full(len(batch.positions), MISSING)
             else:
                 actual = self._keeper.codes(batch.actual)
-            self._keeper.add(actual, batch.outcomes.predicted)
+            self._keeper.add(actual, batch.outcomes.predicted, self._groups(batch))
             yield batch, actual
+
+    def _rank(self, batch: Batch, actual: np.ndarray) -> None:
+        for span, shares in batch.shares() if (actual >= 0).any() else ():
+            is_scored = (actual[span] >= 0) & ~np.isnan(shares[:, 0])
+            self._ranker.add(
+                actual[span][is_scored], shares if is_scored.all() else shares[is_scored]
+            )
+
+    def _sample(self, batch: Batch, actual: np.ndarray) -> None:
+        """Keep a few of the scored rows, to shuffle their columns."""
+        if self.protocol:
+            folds = batch.parts[: len(batch.parts) - self._answer_unlabelled]
+            self._held_out = [shuffling.fold_sample(part, self.training) for part in folds]
+        elif (is_scored := actual >= 0).any():
+            values, so_far = batch.parts[0].queries.values[is_scored], [*self._held_out, None][0]
+            self._held_out = [shuffling.extended(so_far, self.fitted, values, actual[is_scored])]
+
+    def _groups(self, batch: Batch) -> np.ndarray | None:
+        """A code for each row, shared by those whose errors go together."""
+        training = self.training
+        if self.protocol is None:
+            cells = self._group_cells(batch)
+            return None if cells is None else group_hashes(cells, batch.first_row)
+        if training.units is None:
+            return None
+        units = np.full(len(training.frame), -1)
+        units[training.positions] = training.units
+        return units[batch.positions]
+
+    def _in_shared_groups(self, batch: Batch) -> np.ndarray | None:
+        cells = None if self.protocol else self._group_cells(batch)
+        return None if cells is None else self._trained_groups.codes(cells) >= 0
+
+    def _group_cells(self, batch: Batch) -> pd.Series | None:
+        schema = self.training.schema
+        name = None if schema.group is None else schema.find(batch.frame, schema.group)
+        return None if name is None or batch.labels is None else batch.frame[name]
+
+    @cached_property
+    def _trained_groups(self) -> Levels:
+        cells = self.training.frame[self.training.schema.group]
+        return Levels.of(cells.iloc[self.training.positions])[0]
 
     def _query_batches(self, answer: Answerer) -> Iterator[Batch]:
         schema, n_before, with_rows = self.training.schema, 0, None

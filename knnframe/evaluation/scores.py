@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,18 @@ from knnframe.features.levels import UNSEEN, sorting_order
 from knnframe.limits import MOST_CLASSES, require_memory
 
 _Z_95 = 1.959964
+#: In cross-validation neighbours vote on one another, so their errors go together (Bates, Hastie
+#: and Tibshirani, arXiv 2104.00673): the more so, the nearer the model is to guessing. These are
+#: the factors on the variance at no error and at chance; benchmarks/intervals.py has the coverage.
+_CROSS_VALIDATION_EFFECT = 1.12, 1.52
+
+
+class Judgement(NamedTuple):
+    """The model beside the best constant answer."""
+
+    error_rate: float
+    baseline_error_rate: float
+    guess: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +40,9 @@ class Scores:
     predicted: np.ndarray  # (cells,) the same, or one past the last for rows without a prediction
     n: np.ndarray  # (cells,)
     majority: int  # the position of the largest training class
+    is_cross_validated: bool
+    cluster_effect: float  # how many rows of groups say as much as one independent row
+    costs: np.ndarray | None  # (classes,) of a mistake, if weights or a threshold make them differ
 
     @property
     def n_evaluated(self) -> int:
@@ -52,8 +67,10 @@ class Scores:
 
     @property
     def error_interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for the error rate."""
-        n, rate = self.n_evaluated, self.error_rate
+        """Wilson's 95% interval for the error rate, on the effective number of rows."""
+        n, rate = self.n_evaluated / self.cluster_effect, self.error_rate
+        if self.is_cross_validated:
+            n /= float(np.interp(rate, (0, self.baseline_error_rate), _CROSS_VALIDATION_EFFECT))
         middle = (rate + _Z_95**2 / (2 * n)) / (1 + _Z_95**2 / n)
         half = _Z_95 * sqrt(rate * (1 - rate) / n + (_Z_95 / (2 * n)) ** 2) / (1 + _Z_95**2 / n)
         return (middle - half if rate > 0 else 0.0), (middle + half if rate < 1 else 1.0)
@@ -66,6 +83,16 @@ class Scores:
     def baseline_error_rate(self) -> float:
         """The error of always answering with the largest training class."""
         return 1 - int(self._sizes[self.majority]) / self.n_evaluated
+
+    @property
+    def as_asked(self) -> Judgement:
+        """The error rates when each mistake counts its cost."""
+        if self.costs is None:
+            return Judgement(self.error_rate, self.baseline_error_rate, self.majority_class)
+        at_stake = self.costs * self._sizes
+        total = at_stake.sum() or 1.0
+        ours, baseline = float(self.costs @ self._hits / total), float(at_stake.max() / total)
+        return Judgement(1 - ours, 1 - baseline, self.classes[at_stake.argmax()])
 
     @property
     def balanced_accuracy(self) -> float:
@@ -137,7 +164,15 @@ class Scores:
 class ScoreKeeper:
     """Adds up batches of predictions. Classes that training lacks get codes after its own."""
 
-    def __init__(self, classes: Levels, class_sizes: np.ndarray) -> None:
+    def __init__(
+        self,
+        classes: Levels,
+        class_sizes: np.ndarray,
+        costs: np.ndarray | None,
+        is_cross_validated: bool,
+    ) -> None:
+        self._costs, self._is_cross_validated = costs, is_cross_validated
+        self._by_group: list[pd.DataFrame] = []
         self._trained, self._majority = classes, int(class_sizes.argmax())
         self._new = Levels(pd.Index([], dtype=object))
         self._counts: Counter[tuple[int, int]] = Counter()
@@ -156,9 +191,13 @@ class ScoreKeeper:
             codes[unseen] = len(self._trained) + self._new.codes(others)
         return codes
 
-    def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
+    def add(self, actual: np.ndarray, predicted: np.ndarray, groups: np.ndarray | None) -> None:
+        """`groups` has a code for each row, if some rows belong together."""
         width, known = len(self._trained) + 1, actual >= 0
         cells = actual * np.int64(width) + np.where(predicted == NO_CLASS, width - 1, predicted)
+        if groups is not None:
+            rows = pd.DataFrame({"n": 1, "wrong": (actual != predicted) * 1}, groups)[known]
+            self._by_group = [pd.concat([*self._by_group, rows]).groupby(level=0, sort=False).sum()]
         distinct, sizes = np.unique_counts(cells[known])
         for cell, size in zip(distinct.tolist(), sizes.tolist(), strict=True):
             self._counts[divmod(cell, width)] += size
@@ -179,7 +218,19 @@ class ScoreKeeper:
         predicted = np.append(places[: len(self._trained)], len(order))[predicted]
         cells = np.lexsort((predicted, places[actual]))
         counted_cells = places[actual][cells], predicted[cells], n[cells]
-        return Scores(class_index(classes[order]), *counted_cells, int(places[self._majority]))
+        effect = _cluster_effect(self._by_group[0]) if self._by_group else 1.0
+        costs = self._costs
+        if costs is not None:
+            costs = np.append(costs, [costs.mean()] * len(self._new))[order]
+        majority = int(places[self._majority])
+        return Scores(
+            class_index(classes[order]),
+            *counted_cells,
+            majority,
+            self._is_cross_validated,
+            effect,
+            costs,
+        )
 
     def notices(self) -> list[str]:
         n_rows = sum(n for (actual, _), n in self._counts.items() if actual >= len(self._trained))
@@ -196,3 +247,14 @@ class ScoreKeeper:
             f"The test labels are {listed(self._new.values)}, but the training labels are "
             f"{listed(self._trained.values)}. {problem}"
         )
+
+
+def _cluster_effect(groups: pd.DataFrame) -> float:
+    """How much the variance of the error rate grows because the rows of a group err together."""
+    n, wrong = groups.sort_values(["n", "wrong"]).to_numpy(np.float64).T
+    rate, typical_size = wrong.sum() / n.sum(), n @ n / n.sum()
+    # With few mistakes there is little to go by, so half a group's worth are taken to go together.
+    between = np.square(wrong - rate * n).sum() + typical_size**2 / 2
+    effect = between / (n.sum() * rate * (1 - rate) + typical_size / 2)
+    # Student's t over the normal quantile, since the effect is itself estimated from the groups.
+    return float(max(effect, 1) * (1 + 1.3 / max(len(n) - 1, 1)) ** 2)

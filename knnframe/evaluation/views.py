@@ -9,9 +9,9 @@ import pandas as pd
 
 from knnframe.classifier import Model
 from knnframe.classifier.answers import answer
+from knnframe.classifier.explaining import explain
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.trials import Trials
-from knnframe.evaluation import diagnostics
 from knnframe.evaluation.batch import Batch
 from knnframe.features import Queries, Training
 from knnframe.features.levels import MISSING
@@ -111,8 +111,14 @@ def telling_columns(model: Model, most: int) -> list[Hashable]:
     """All the features if there are at most `most`, else the ones with the most evidence."""
     if len(model.features) <= most:
         return model.features
-    sample = diagnostics.sample_of(model._fitted.training)
-    return diagnostics.importance(model._fitted, sample).index[:most].tolist()
+    fitted, sample = model._fitted, _voters(model._fitted.training, _MOST_POINTS)
+    choice = replace(fitted.choice, k=min(fitted.choice.k, 25, len(sample) - 1))
+    small, rows = (
+        Fitted(sample, replace(fitted.settings, ties="fair"), choice),
+        sample.sample(_MOST_K),
+    )
+    evidence = explain(small, replace(Queries.from_training(sample, rows), leave_out=rows)).evidence
+    return [model.features[at] for at in np.argsort(-evidence.mean(axis=0), kind="stable")[:most]]
 
 
 def error_by_k(fitted: Fitted) -> Curve:

@@ -97,7 +97,7 @@ def named_features(frame: pd.DataFrame, settings: Settings) -> list[Hashable]:
 
 def _candidates(frame: pd.DataFrame, label: Hashable, settings: Settings) -> list[Hashable]:
     if settings.features is None:
-        spoken_for = [label, settings.id, settings.group, *(settings.exclude or ())]
+        spoken_for = [label, *settings.non_features]
         taken = set(named_columns(frame, spoken_for)) - set(named_features(frame, settings))
         return [name for name in frame.columns.tolist() if name not in taken]
     names = named_features(frame, settings)

@@ -46,6 +46,8 @@ class Schema:
     left_out: dict[Hashable, str]  # the columns that knnframe left out, with its reasons
     id: Hashable | None
     group: Hashable | None
+    time: Hashable | None = None
+    is_group_found: bool = False  # whether it is an id that repeats, and the user named none
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -159,6 +161,11 @@ class Schema:
         said += self.classes.notices("The classes")
         of_columns = [notice for each in self.columns for notice in each.notices()]
         said += of_columns[:_MOST_COLUMN_NOTICES]
+        if self.is_group_found:
+            said.append(
+                f"Took {quoted(self.group)} as the group, as its values repeat: rows that share "
+                f"one are held out together. {option('group', False)} splits row by row."
+            )
         if self.left_out:
             how = ", text by its words" * (FREE_TEXT in self.left_out.values())
             said.append(
@@ -170,7 +177,12 @@ class Schema:
     def find(self, frame: pd.DataFrame, name: Hashable) -> Hashable | None:
         """The queries' column for one of training. `Y` serves as `y` unless training has both."""
         found = find_column(frame, name)
-        is_another = found != name and found in (*self.sources, *self.left_out, self.label)
+        is_another = found != name and found in (
+            *self.sources,
+            *self.left_out,
+            self.label,
+            self.group,
+        )
         return None if is_another else found
 
     def column(self, frame: pd.DataFrame, name: Hashable) -> Column:

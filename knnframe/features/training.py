@@ -10,8 +10,11 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError, counted, option, quoted
 from knnframe.features import fingerprints as hashing
+from knnframe.features import grouping
+from knnframe.features.column import Column
 from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
 from knnframe.features.label import guess_label, read_classes, refuse_measurement
+from knnframe.features.names import names_an_id
 from knnframe.features.roles import choose_features, named_columns, named_features
 from knnframe.features.schema import LONG_AXIS, Schema
 from knnframe.settings import Settings
@@ -51,6 +54,8 @@ class Training:
     groups: np.ndarray | None = None  # (n,) group codes
     known: dict[Any, Any] = field(default_factory=dict)
     excerpted: np.ndarray | None = None  # where the rows of an excerpt stand in the table
+    times: np.ndarray | None = None  # (n,) in the order of the time column
+    finds_copies: bool = True
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -72,7 +77,9 @@ class Training:
             values=self.values.take(rows, axis=0),
             labels=self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
-            known={"keys": self.keys[rows], "column_order": self.column_order},
+            times=None if self.times is None else self.times[rows],
+            known={name: getattr(self, name) for name in ("column_order", "rarest_class")}
+            | {"keys": self.keys[rows]},
         )
 
     def others(self, rows: np.ndarray) -> np.ndarray:
@@ -96,6 +103,7 @@ class Training:
             frame=frame if schema.id is None else frame.reset_index(drop=True),
             subset=None,
             groups=None,
+            times=None,
             known=self.known | {name: getattr(self, name) for name in facts},
             excerpted=self.excerpted if self.subset is None else self.table_rows(self.subset),
         )
@@ -133,6 +141,12 @@ class Training:
     @_fact
     def class_sizes(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.schema.classes))
+
+    @property
+    @_fact
+    def rarest_class(self) -> int:
+        """In the whole table, so that all folds agree; the last of equals."""
+        return len(self.class_sizes) - 1 - int(self.class_sizes[::-1].argmin())
 
     @property
     @_fact
@@ -235,29 +249,40 @@ class Training:
     def keys(self) -> np.ndarray:
         """A distinct hash a row, that depends on neither row order nor the classes' names."""
         keys = self.points
-        for codes in (self.labels, self.groups):
+        times = None if self.times is None else pd.factorize(self.times)[0]
+        for codes in (self.labels, self.groups, times):
             if codes is not None:
                 keys = hashing.scramble(keys + hashing.sums_by(codes, keys)[codes])
         return hashing.told_apart(keys)
 
+    @cached_property
+    def copies(self) -> np.ndarray | None:
+        """A number for each row that its copies share, if they are too exact to be chance."""
+        return grouping.copy_codes(self.values, self.labels) if self.finds_copies else None
+
+    @cached_property
+    def units(self) -> np.ndarray | None:
+        """A number for each row, shared by those that must share a fold; None if none must."""
+        return grouping.joined(self.groups, self.copies)
+
     def has_copy_of(self, values: np.ndarray) -> np.ndarray:
         """Which of these rows have an identical training row."""
-        return self._copies[1].get_indexer(hashing.fingerprints(values, self.column_order)) >= 0
+        return self._identical[1].get_indexer(hashing.fingerprints(values, self.column_order)) >= 0
 
     def has_copy_outside(self, rows: np.ndarray) -> np.ndarray:
         """Which of these rows have the same features as a row that is not among them."""
-        codes, _, sizes = self._copies
+        codes, _, sizes = self._identical
         inside = pd.factorize(codes[rows])[0]
         return sizes[codes[rows]] > np.bincount(inside)[inside]
 
     @cached_property
     def is_repeated(self) -> np.ndarray:
         """Which training rows have the same features as another."""
-        codes, _, sizes = self._copies
+        codes, _, sizes = self._identical
         return sizes[codes] > 1
 
     @cached_property
-    def _copies(self) -> tuple[np.ndarray, pd.Index, np.ndarray]:
+    def _identical(self) -> tuple[np.ndarray, pd.Index, np.ndarray]:
         """Each row's position among the distinct points, those points, and their counts."""
         codes, distinct = pd.factorize(self.points)
         return codes, pd.Index(distinct), np.bincount(codes)
@@ -296,15 +321,30 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
         labelled, labels = frame.iloc[subset], labels[subset]
     refuse_measurement(frame, label, classes, np.bincount(labels), settings)
     columns, left_out = choose_features(labelled, label, settings)
-    id_column, group, *_ = (
+    id_column, group, time, *_ = (
         None if name is None else require_column(frame, name)
-        for name in (settings.id, settings.group, *(settings.keep or ()))
+        for name in (settings.id, settings.group_column, settings.time, *(settings.keep or ()))
     )
-    schema = Schema(label, guess, classes, columns, left_out, id_column, group)
+    schema = Schema(label, guess, classes, columns, left_out, id_column, group, time)
+    if settings.group is None and time is None:
+        schema = _with_found_group(schema, labelled)
     values, low, high = schema.encode(labelled, settings.threads)
-    groups = None if group is None else _group_codes(labelled[group])
+    groups = None if schema.group is None else grouping.group_codes(labelled[schema.group])
+    times = None if time is None else grouping.read_times(Column(labelled, time))
     known = {} if np.isnan(low).any() else {"is_complete": True, "extremes": (low, high)}
-    return Training(schema, frame, subset, values, labels, groups, known)
+    finds_copies = settings.group is not False
+    return Training(schema, frame, subset, values, labels, groups, known, None, times, finds_copies)
+
+
+def _with_found_group(schema: Schema, frame: pd.DataFrame) -> Schema:
+    """Take an id whose values repeat for the group."""
+    used = {schema.label, *schema.sources}
+    others = (name for name in frame.columns.tolist() if name not in used)
+    ids = [name for name in others if name == schema.id or names_an_id(name)]
+    if (group := grouping.repeating_id(frame, ids, len(schema.classes))) is None:
+        return schema
+    left_out = {name: reason for name, reason in schema.left_out.items() if name != group}
+    return replace(schema, group=group, is_group_found=True, left_out=left_out)
 
 
 def find_label(
@@ -312,12 +352,7 @@ def find_label(
 ) -> tuple[Hashable, str | None]:
     """The label column and, if the user named none, why it was taken."""
     if label is None:
-        named = [
-            *named_features(frame, settings),
-            *(settings.exclude or ()),
-            settings.id,
-            settings.group,
-        ]
+        named = [*named_features(frame, settings), *settings.non_features]
         taken = set(named_columns(frame, named))
         return guess_label(frame, [name for name in frame.columns.tolist() if name not in taken])
     if not pd.api.types.is_hashable(label):
@@ -337,10 +372,3 @@ def with_found_id(training: Training) -> Training:
         if not frame[name].hasnans and named.ids_are_unique:
             return named
     return training
-
-
-def _group_codes(cells: pd.Series) -> np.ndarray:
-    """Number the groups; a row without one is a group of its own."""
-    codes, distinct = pd.factorize(cells)
-    codes[codes < 0] = len(distinct) + np.arange(np.count_nonzero(codes < 0))
-    return codes

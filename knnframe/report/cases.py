@@ -16,16 +16,16 @@ from knnframe.report.wording import cell, fold_line, joined, named, number, perc
 
 _MOST_REASONS = 3
 _LEAST_EVIDENCE = 0.02  # of all the columns together
-_MOST_RIGHT_CASES = 3
+_FEW_CASES, _FEW_NEIGHBORS = 3, 5
 _MOST_ON_SCREEN = 5
 _MOST_NEIGHBORS_IN_A_LINE = 3
 
 
 def section(findings: Findings, context: Context) -> Iterator[Block]:
-    """All the cases of a small run. In a larger one, right answers only make up a few."""
-    cases = findings.cases
-    if len(cases) < findings.n_queries:
-        cases = cases[: max(sum(map(_is_open, cases)), _MOST_RIGHT_CASES)]
+    """All the cases of a small run. Of a larger one a few, so that they do not fill the page."""
+    is_small = len(findings.cases) == findings.n_queries
+    cases = findings.cases if is_small else findings.cases[:_FEW_CASES]
+    most = sections.MOST_NEIGHBORS if is_small else _FEW_NEIGHBORS
     if not cases:
         return
     is_all_mistakes = all(case.is_mistake for case in cases)
@@ -36,7 +36,9 @@ def section(findings: Findings, context: Context) -> Iterator[Block]:
         yield context.row_heading(case.query_id, outcome(case) + actual * (case.actual is not None))
         if own := _telling_values(case):
             yield Paragraph(_reason(case))
-            yield from sections.neighbor_blocks(case.neighbors, own, findings.model.ties, context)
+            yield from sections.neighbor_blocks(
+                case.neighbors, own, findings.model.ties, context, most
+            )
 
 
 def for_screen(findings: Findings, context: Context, most: int, all_asked: bool) -> Iterator[Block]:

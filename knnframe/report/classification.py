@@ -1,6 +1,6 @@
 """The report of a classification: its tables, its verdict and its facts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,10 +9,10 @@ import pandas as pd
 
 from knnframe.classifier.answers import Progress
 from knnframe.errors import counted
-from knnframe.evaluation import Run, Scores
+from knnframe.evaluation import Batch, Run, Scores
 from knnframe.evaluation.findings import MOST_FIRST_PREDICTIONS
 from knnframe.evaluation.views import Marks
-from knnframe.report import cases, confusion, sections, wording
+from knnframe.report import cases, confusion, sections, verdict, wording
 from knnframe.report.cells import flattened, with_first
 from knnframe.report.document import Block, Figure, Limits, Report
 from knnframe.report.run_sections import all_sections
@@ -30,7 +30,11 @@ _SCORE_FACTS = (
     *("n_evaluated", "n_errors", "error_rate", "error_interval", "accuracy"),
     *("balanced_accuracy", "baseline_error_rate", "coverage"),
 )
+_RANKING_FACTS = ("positive", "auc", "average_precision", "log_loss", "brier")
+_UNSCORED = "No query has a label, so there is no error rate."
 _MOST_CLASSES_NAMED = 3
+#: With more classes than this, `probabilities` has only each row's likeliest few.
+_MOST_PROBABILITY_COLUMNS, _LIKELIEST = 30, 5
 
 
 def write_run(run: Run, options: ReportOptions, progress: Progress | None = None) -> Written:
@@ -44,18 +48,19 @@ def write_run(run: Run, options: ReportOptions, progress: Progress | None = None
                 draft.write(name, table_of(scores))
         return describe(run, draft.context, figures_of(run, marks) if marks else {}, unlabelled)
 
-    tables = ["predictions", "neighbors", *_SCORE_TABLES]
+    tables = ["predictions", "probabilities", "neighbors", *_SCORE_TABLES]
     return write_report("classify", run.training, options, tables, work)
 
 
 def _stream(
     run: Run, draft: Draft, marks: Marks | None, progress: Progress | None
 ) -> list[pd.DataFrame]:
-    """Write the two long tables, and keep the first predictions for rows without a label."""
+    """Write the long tables, and keep the first predictions for rows without a label."""
     unlabelled, room = [], MOST_FIRST_PREDICTIONS
     context, n_neighbors = draft.context, 0
     with (
         draft.stream("predictions", run.settings.threads) as add_predictions,
+        draft.stream("probabilities", run.settings.threads) as add_probabilities,
         draft.stream("neighbors", run.settings.threads) as add_neighbors,
     ):
         for batch in run.batches(progress):
@@ -63,6 +68,8 @@ def _stream(
             if "actual" in table and len(rows := np.flatnonzero(table["actual"].isna())[:room]):
                 unlabelled.append(table.iloc[rows])
                 room -= len(rows)
+            for piece in _probabilities(batch, len(run.training.schema.classes)):
+                add_probabilities(piece)
             n_neighbors += batch.n_neighbors
             if context.admits_neighbors(n_neighbors, run.model.k):
                 for piece in batch.neighbor_tables(for_printing=context.format != "parquet"):
@@ -76,6 +83,12 @@ def _stream(
     return unlabelled
 
 
+def _probabilities(batch: Batch, n_classes: int) -> Iterable[pd.DataFrame]:
+    if n_classes > _MOST_PROBABILITY_COLUMNS:
+        return batch.likeliest_classes(_LIKELIEST)
+    return [with_first(batch.probabilities, "query_id", batch.ids)]
+
+
 def describe(
     run: Run,
     context: Context,
@@ -83,12 +96,12 @@ def describe(
     unlabelled: Sequence[pd.DataFrame] = (),
 ) -> Report:
     """What a finished run has to say."""
-    findings = run.findings
+    findings, scores = run.findings, run.scores
     return Report(
         title=context.title("Predicting"),
-        verdict=_score_verdict(run, findings.scores) if findings.scores else _verdict(run),
-        details=list(_details(run, findings.scores, context)) if findings.scores else [],
-        remarks=[] if findings.scores else ["No query has a label, so there is no error rate."],
+        verdict=_score_verdict(run, scores) if scores else _verdict(run),
+        details=list(verdict.details(findings, scores, context)) if scores else [],
+        remarks=list(verdict.remarks(findings, scores)) if scores else [_UNSCORED],
         guess=context.guess,
         notices=[*filter(None, [context.omission]), *findings.notices],
         settings=wording.model_line(findings.model, run.settings),
@@ -101,7 +114,9 @@ def describe(
 
 
 def _score_verdict(run: Run, scores: Scores) -> str:
-    is_one_split = run.protocol is None or "test_size" in run.split
+    is_one_split = (
+        run.protocol is None or "test_size" in run.split or run.training.times is not None
+    )
     return (
         f"Error rate {percent(scores.error_rate)}: {scores.n_errors:,} of "
         f"{counted(scores.n_evaluated, 'row')} wrong, {'on' if is_one_split else 'by'} "
@@ -123,37 +138,6 @@ def _verdict(run: Run) -> str:
     return f"Classified {counted(n_queries, 'row')}{': ' * bool(parts)}{wording.joined(parts)}."
 
 
-def _details(run: Run, scores: Scores, context: Context) -> Iterator[str]:
-    """What a reader needs beside the error rate to judge it."""
-    findings, (low, high) = run.findings, map(percent, scores.error_interval)
-    caveat = ", or wider, as the rows of a group are alike" * (run.settings.group is not None)
-    yield f"The 95% interval for the error rate is {low} to {high}{caveat}."
-    yield (
-        f"Accuracy is {percent(scores.accuracy)}, and balanced accuracy "
-        f"{percent(scores.balanced_accuracy)}."
-    )
-    yield (
-        f"Always answering {named(scores.majority_class)} would get "
-        f"{percent(scores.baseline_error_rate)} wrong."
-    )
-    if scores.coverage == 0:
-        yield "No row got a prediction, so all count as wrong."
-    elif scores.coverage < 1:
-        yield (
-            f"{percent(scores.coverage)} of rows got a prediction, and "
-            f"{percent(scores.accuracy / scores.coverage)} of those are right; the rows without "
-            "one count as wrong."
-        )
-    if findings.n_copies:
-        rows = counted(findings.n_copies, "evaluated row has", "evaluated rows have")
-        rate = findings.error_rate_without_copies
-        others = "" if rate is None else f"; on the others the error rate is {percent(rate)}"
-        yield f"{rows} an identical training row{others}."
-    if n_unlabelled := findings.n_queries - scores.n_evaluated:
-        rows = counted(n_unlabelled, "row without a label was", "rows without a label were")
-        yield f"{rows} classified too; see {context.place_of('predictions')}."
-
-
 def _excerpts(run: Run, context: Context, limits: Limits) -> Iterator[Iterator[Block]]:
     if run.scores:
         yield confusion.for_screen(run.scores, limits.classes)
@@ -171,8 +155,12 @@ def _facts(run: Run) -> dict[str, Any]:
             "per_class": scores.per_class.to_dict("index"),
             "n_copies": findings.n_copies,
             "error_rate_without_copies": findings.error_rate_without_copies,
+            "n_in_shared_groups": findings.n_in_shared_groups,
+            "error_rate_in_new_groups": findings.error_rate_in_new_groups,
             "fold_choices": findings.fold_choices,
+            "importance": run.importance.reset_index(),
         }
+        facts |= {name: getattr(findings.ranking, name, None) for name in _RANKING_FACTS}
     return facts | {
         "predicted_counts": findings.predicted_counts.to_dict(),
         "first_predictions": findings.first_predictions,

@@ -8,8 +8,9 @@ lazy from matplotlib.axes import Axes
 
 from knnframe.classifier import Model
 from knnframe.classifier.tables import require_room_for_neighbors
-from knnframe.errors import notify, printable, quoted
+from knnframe.errors import KnnframeError, notify, printable, quoted
 from knnframe.evaluation import Batch, Run, Scores
+from knnframe.evaluation.ranking import Ranking
 from knnframe.evaluation.views import Marks
 from knnframe.files import StrPath
 from knnframe.report import confusion, markdown
@@ -37,6 +38,12 @@ class Evaluation:
         return self._run.scores
 
     @property
+    def _ranking(self) -> Ranking:
+        if self._run.ranking is None:
+            raise KnnframeError("No scored row has a value, so there are no probabilities.")
+        return self._run.ranking
+
+    @property
     def _batch(self) -> Batch:
         return next(self._run.batches())
 
@@ -57,7 +64,7 @@ class Evaluation:
 
     @property
     def error_interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for the error rate."""
+        """A 95% interval for the error rate, which allows for folds and groups."""
         return self._scores.error_interval
 
     @property
@@ -96,6 +103,46 @@ class Evaluation:
         return self._batch.predictions.copy(deep=False)
 
     @property
+    def probabilities(self) -> pd.DataFrame:
+        """A row for each evaluated row and a column for each class, from the row's own fold."""
+        return self._batch.probabilities
+
+    @property
+    def auc(self) -> float:
+        """The area under the ROC curve; of several classes, the mean of each against the rest."""
+        return self._ranking.auc
+
+    @property
+    def average_precision(self) -> float:
+        """That of the positive class; of more than two classes, the mean of all."""
+        return self._ranking.average_precision
+
+    @property
+    def log_loss(self) -> float:
+        """Minus the mean log of the probability that each row's own class got."""
+        return self._ranking.log_loss
+
+    @property
+    def brier(self) -> float:
+        """The mean squared error of the probabilities; of two classes, only one counts."""
+        return self._ranking.brier
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """Two classes: `threshold, n_flagged, precision, recall, error_rate`, highest first."""
+        if len(classes := self._run.training.schema.classes) > 2:
+            raise KnnframeError(
+                f"Thresholds need two classes, and there are {len(classes):,}. Make a label that "
+                "sets the class of interest against the rest."
+            )
+        return self._ranking.thresholds
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        """By feature, most important first: what shuffling it adds to the error and Brier score."""
+        return self._run.importance.copy()
+
+    @property
     def neighbors(self) -> pd.DataFrame:
         """The neighbours that made those predictions, as in `Model.neighbors`."""
         return self._neighbors.copy(deep=False)
@@ -108,7 +155,7 @@ class Evaluation:
     @property
     def fold_choices(self) -> pd.DataFrame:
         """What the folds chose: `k, scale, metric, weights`, and `n_folds` that chose so."""
-        return self._run.findings.fold_choices.copy()
+        return self._run.fold_choices
 
     @property
     def notices(self) -> list[str]:
@@ -143,6 +190,22 @@ class Evaluation:
     def plot_map(self, ax: Axes | None = None) -> Axes:
         """Draw the rows on a plane, mistakes marked; with two features, over decision regions."""
         return self._plot("map", ax)
+
+    def plot_roc(self, ax: Axes | None = None) -> Axes:
+        """Draw the share of a class that is found against the share of other rows flagged."""
+        return self._plot("roc", ax)
+
+    def plot_precision_recall(self, ax: Axes | None = None) -> Axes:
+        """Draw precision against recall, as the threshold falls."""
+        return self._plot("precision_recall", ax)
+
+    def plot_calibration(self, ax: Axes | None = None) -> Axes:
+        """Draw how often each level of probability came true."""
+        return self._plot("calibration", ax)
+
+    def plot_importance(self, ax: Axes | None = None) -> Axes:
+        """Draw what shuffling each column adds to the error rate."""
+        return self._plot("importance", ax)
 
     def _plot(self, name: str, ax: Axes | None) -> Axes:
         marks = Marks()

@@ -1,6 +1,7 @@
 """The figures. Each function draws on the Axes that it is given, and returns a caption."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,14 @@ from matplotlib.ticker import NullLocator
 
 from knnframe.errors import counted
 from knnframe.evaluation import Run, Scores, views
-from knnframe.report import confusion
+from knnframe.report import confusion, curves
 from knnframe.report.document import Figure
 from knnframe.report.fonts import figure_texts
+from knnframe.report.style import COLOURS, GREY, INK, add_legend, as_percent, plain_frame
 
 _MOST_CLASSES = 30
 _MOST_LINES = 6
-# Okabe and Ito's colours, which colour-blind readers can tell apart, then two of Paul Tol's.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933")
-_GREY = "#c4c8cc"
-_INK = "#1c2128"
+_CURVE = (6.4, 3.6)
 
 
 def figures_of(run: Run, marks: views.Marks) -> dict[str, Figure]:
@@ -41,6 +40,19 @@ def figures_of(run: Run, marks: views.Marks) -> dict[str, Figure]:
     if scores is not None:
         side = float(np.clip(2.4 + 0.3 * len(scores.classes), 3.4, 8.5))
         figures["confusion"] = Figure(lambda axes: draw_confusion(scores, axes), (side + 1, side))
+        height = 1.1 + 0.26 * min(len(run.training.schema.names), 15)
+        figures["importance"] = Figure(
+            lambda axes: curves.draw_importance(run.importance, axes), (7.5, height)
+        )
+    if (ranking := run.ranking) is not None:
+        classes = run.training.schema.classes.values.tolist()
+        figures |= {
+            "roc": Figure(partial(curves.draw_roc, ranking, classes), _CURVE),
+            "precision_recall": Figure(
+                partial(curves.draw_precision_recall, ranking, classes), _CURVE
+            ),
+            "calibration": Figure(partial(curves.draw_calibration, ranking), (5.2, 3.6)),
+        }
     return figures
 
 
@@ -50,8 +62,8 @@ def draw_confusion(scores: Scores, axes: Axes) -> str:
     colours = _heat(counts, len(scores.classes) > _MOST_CLASSES)
     axes.imshow(colours, aspect="auto", interpolation="nearest")
     for row, column in np.argwhere((counts > 0) | (len(matrix) <= 12)).tolist():
-        count, ink = counts[row, column], "white" if colours[row, column, 1] < 0.5 else _INK
-        style: dict[str, Any] = {"color": ink if count else _GREY, "size": size - (size < 10)}
+        count, ink = counts[row, column], "white" if colours[row, column, 1] < 0.5 else INK
+        style: dict[str, Any] = {"color": ink if count else GREY, "size": size - (size < 10)}
         text = _brief(count) if len(matrix) > 4 else f"{count:,}"
         axes.text(column, row, text, ha="center", va="center", in_layout=False, **style)
     across, literal = figure_texts(matrix.columns)
@@ -62,7 +74,7 @@ def draw_confusion(scores: Scores, axes: Axes) -> str:
     axes.set_yticks(range(len(down)), down, size=size, **literal)
     axes.set(xlabel="predicted", ylabel="actual")
     axes.tick_params(length=0)
-    axes.spines[:].set_color(_GREY)
+    axes.spines[:].set_color(GREY)
     caption = "Right answers are blue and mistakes orange; darker is a larger share of the row."
     if len(scores.classes) > _MOST_CLASSES:
         caption += (
@@ -79,7 +91,7 @@ def _heat(counts: np.ndarray, has_others: bool) -> np.ndarray:
     colours = np.where(is_right, colormaps["Blues"](shade), colormaps["Oranges"](shade))
     colours[counts == 0] = 1
     if has_others:  # their common cell holds right answers and mistakes alike
-        colours[-1, len(counts) - 1] = to_rgba_array(_GREY)
+        colours[-1, len(counts) - 1] = to_rgba_array(GREY)
     return colours
 
 
@@ -91,10 +103,10 @@ def _brief(count: int) -> str:
 
 def draw_error_by_k(curve: views.Curve, k: int, axes: Axes) -> str:
     rates = curve.error_rate
-    axes.plot(rates.index, rates, marker="o", markersize=3, color=_COLOURS[0])
+    axes.plot(rates.index, rates, marker="o", markersize=3, color=COLOURS[0])
     if k in rates.index:
-        ring = axes.plot(k, rates[k], "o", markersize=10, fillstyle="none", color=_COLOURS[5])
-        _legend(axes, ring, [f"k={k}, in use"])
+        ring = axes.plot(k, rates[k], "o", markersize=10, fillstyle="none", color=COLOURS[5])
+        add_legend(axes, ring, [f"k={k}, in use"])
     _error_axes(axes, rates.index.max(), rates.max())
     rows = f"all {counted(curve.n_queries, 'labelled row')}"
     if curve.is_sample:
@@ -108,10 +120,10 @@ def draw_error_by_k(curve: views.Curve, k: int, axes: Axes) -> str:
 def draw_tuning(tuning: pd.DataFrame, axes: Axes) -> str:
     groups = list(tuning.groupby(["scale", "metric", "weights"], sort=False, observed=True))
     best, lines = groups[:_MOST_LINES], []
-    for (_, rows), colour in zip(best, _COLOURS, strict=False):
+    for (_, rows), colour in zip(best, COLOURS, strict=False):
         rows = rows.sort_values("k")
         lines += axes.plot(rows["k"], rows["error_rate"], marker="o", markersize=3, color=colour)
-    _legend(axes, lines, [", ".join(names) for names, _ in best], longest=40)
+    add_legend(axes, lines, [", ".join(names) for names, _ in best], longest=40)
     highest = max(rows["error_rate"].max() for _, rows in best)
     _error_axes(axes, tuning["k"].max(), highest)
     which = "each combination" if len(groups) == len(best) else f"the {len(best)} best combinations"
@@ -127,17 +139,16 @@ def _error_axes(axes: Axes, largest_k: int, highest: float) -> None:
     else:
         axes.set_xticks(range(1, largest_k + 1, 1 + (largest_k > 12)))
     axes.set(xlabel="k", ylabel="error rate", ylim=(0, 1.12 * highest or 0.01))
-    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    as_percent(axes.yaxis)
     axes.locator_params(axis="y", steps=[1, 2, 5, 10])
-    axes.grid(axis="y", color="#e8eaed")
-    axes.spines[["top", "right"]].set_visible(False)
+    plain_frame(axes, "y")
 
 
 def draw_map(view: views.Map, classes: Sequence[Any], axes: Axes) -> str:
     sizes = np.bincount(view.labels, minlength=len(classes))
-    coloured = np.sort(np.argsort(-sizes, kind="stable")[: len(_COLOURS)])
-    colours = to_rgba_array([_GREY] * len(classes))
-    colours[coloured] = to_rgba_array(_COLOURS[: len(coloured)])
+    coloured = np.sort(np.argsort(-sizes, kind="stable")[: len(COLOURS)])
+    colours = to_rgba_array([GREY] * len(classes))
+    colours[coloured] = to_rgba_array(COLOURS[: len(coloured)])
     if regions := view.regions:
         tints = 1 - 0.2 * (1 - colours[regions.winner])
         axes.imshow(tints, origin="lower", extent=regions.extent, aspect="auto")
@@ -148,13 +159,13 @@ def draw_map(view: views.Map, classes: Sequence[Any], axes: Axes) -> str:
     }
     groups = [(classes[code], view.labels == code, colours[code]) for code in coloured]
     if len(classes) > len(coloured):
-        groups.append(("other classes", ~np.isin(view.labels, coloured), _GREY))
+        groups.append(("other classes", ~np.isin(view.labels, coloured), GREY))
     layers = [
         (name, axes.scatter(*view.points[rows].T, color=colour, zorder=2 - at / 100, **dots))
         for at, (name, rows, colour) in enumerate(groups)
     ]
     layers += _marks(view, axes)
-    legend = _legend(axes, [layer for _, layer in layers], [name for name, _ in layers])
+    legend = add_legend(axes, [layer for _, layer in layers], [name for name, _ in layers])
     for dot in legend.legend_handles[: len(groups)]:
         dot.set_sizes([45])
     (across, down), literal = figure_texts(view.axes, 45)
@@ -162,14 +173,14 @@ def draw_map(view: views.Map, classes: Sequence[Any], axes: Axes) -> str:
     axes.set_ylabel(down, **literal)
     if view.kept_variance is not None:
         axes.set(xticks=[], yticks=[])
-    axes.spines[:].set_color(_GREY)
+    axes.spines[:].set_color(GREY)
     return _map_caption(view)
 
 
 def _marks(view: views.Map, axes: Axes) -> list[tuple[str, Any]]:
     kinds: list[tuple[str, np.ndarray, dict[str, Any]]] = [
-        ("mistake", view.mistakes, {"marker": "x", "s": 32, "color": _INK}),
-        ("no label", view.unlabelled, {"marker": "*", "s": 110, "fc": "white", "ec": _INK}),
+        ("mistake", view.mistakes, {"marker": "x", "s": 32, "color": INK}),
+        ("no label", view.unlabelled, {"marker": "*", "s": 110, "fc": "white", "ec": INK}),
     ]
     return [
         (name, axes.scatter(*points.T, linewidths=1.1, zorder=3, **style))
@@ -199,13 +210,3 @@ def _map_caption(view: views.Map) -> str:
 def _some(count: int, total: int, noun: str) -> str:
     whole = f"the {noun}" if total == 1 else f"the {counted(total, noun)}"
     return whole if count == total else f"a sample of {count:,} of {whole}"
-
-
-def _legend(axes: Axes, handles: Sequence[Any], values: Sequence[Any], longest: int = 24) -> Any:
-    names, literal = figure_texts(values, longest)
-    # The names are set afterwards, because a legend drops those that start with an underscore.
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    legend = axes.legend(handles, ["-"] * len(names), **place)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, **literal)
-    return legend

@@ -6,16 +6,19 @@ import pandas as pd
 
 from knnframe.errors import counted
 from knnframe.evaluation import Findings, Run, Scores
-from knnframe.report import cases, confusion, sections, wording
+from knnframe.evaluation.ranking import Ranking
+from knnframe.report import cases, confusion, sections, verdict, wording
 from knnframe.report.document import Block, Figure, Heading, Paragraph, table
 from knnframe.report.sections import Context, left_to
-from knnframe.report.wording import counts, percent, shown
+from knnframe.report.wording import counts, named, percent, shown
 
 _MOST_CLASS_ROWS = 30
 _MOST_PAIRS = 10
 _MOST_FEATURES = 10
 _MOST_FOLD_CHOICES = 5
-_LEAST_ROWS_FOR_IMPORTANCE = 20
+_FEWEST_RANKED = 20
+#: The call list shows the thresholds that find these shares of the positive class.
+_RECALLS = (0.25, 0.5, 0.75, 0.9)
 
 
 def all_sections(
@@ -33,10 +36,13 @@ def all_sections(
         yield from confusion.with_totals(scores, context.place_of("confusion"))
         yield from _pairs(scores)
         yield from _per_class(scores, context)
+        yield from _importance(findings, figure("importance"))
+        if findings.ranking and scores.n_evaluated >= _FEWEST_RANKED:
+            yield from _probabilities(findings.ranking, context)
+            yield from (*figure("roc"), *figure("precision_recall"), *figure("calibration"))
     yield from _first_predictions(findings, context, unlabelled)
     yield from figure("map")
     yield from cases.section(findings, context)
-    yield from _importance(findings)
     more = [*_fold_choices(findings), *figure("error_by_k")]
     yield from sections.model_blocks(findings.model, run.settings, context, more)
     yield from sections.closing(context)
@@ -107,26 +113,50 @@ def _note(reason: str | None, is_tied: bool, n_missing: int) -> str:
     return shown(reason) or "; ".join(filter(None, ["tied vote" * bool(is_tied), missing]))
 
 
-def _importance(findings: Findings) -> Iterator[Block]:
-    features = findings.importance
-    if len(features) < 2 or findings.model.n_train < _LEAST_ROWS_FOR_IMPORTANCE:
+def _importance(findings: Findings, figure: list[Block]) -> Iterator[Block]:
+    if (features := verdict.telling_importance(findings)) is None:
         return
     first = features.iloc[:_MOST_FEATURES]
     yield Heading("Which columns matter")
     yield Paragraph(
-        "Evidence is how far a column sets the winning class apart from the runner-up, up to 1; "
-        "at 0 or below it does not help. Distance share is its part of the distance to the "
-        "neighbours. Both are averages over a sample of the labelled rows."
+        "Each column of the held-out rows was shuffled in turn. The more that adds to the error "
+        "rate and to the Brier score, the more the answers depend on it. Columns that say the "
+        "same can cover for each other."
     )
+    yield from figure
     numbers = {
-        "evidence": [f"{value:z.3f}" for value in first["evidence"]],
-        "distance share": [f"{value:.1%}" for value in first["distance_share"]],
+        "error rate": [f"{100 * value:+z.1f} points" for value in first["error_increase"]],
+        "Brier score": [f"{value:+z.3f}" for value in first["brier_increase"]],
     }
     yield table({"column": [*map(str, first.index)]} | numbers, numbers)
     if n_weaker := len(features) - len(first):
         yield Paragraph(
-            f"{counted(n_weaker, 'other column has', 'other columns have')} less evidence."
+            f"{counted(n_weaker, 'other column matters', 'other columns matter')} less."
         )
+
+
+def _probabilities(ranking: Ranking, context: Context) -> Iterator[Block]:
+    yield Heading("Probabilities")
+    ranks = (
+        f"AUC is {ranking.auc:.3f}, where 0.5 is chance and 1 a perfect ranking, and average "
+        f"precision {ranking.average_precision:.3f}. "
+    )
+    yield Paragraph(
+        f"{ranks * pd.notna(ranking.auc)}Log loss is {ranking.log_loss:.3f} and the Brier score "
+        f"{ranking.brier:.3f}; lower is better. Each row's probabilities are in "
+        f"{context.place_of('probabilities')}."
+    )
+    if ranking.positive is None or pd.isna(ranking.auc):
+        return
+    levels = ranking.thresholds
+    levels = levels.iloc[pd.unique(levels["recall"].searchsorted(_RECALLS))]
+    yield Paragraph(f"Flagging the rows by their probability of {named(ranking.positive)} gives:")
+    numbers = {
+        "from": map(percent, levels["threshold"]),
+        "rows flagged": counts(levels["n_flagged"]),
+        **{name: map(percent, levels[name]) for name in ("precision", "recall")},
+    }
+    yield table(numbers, numbers)
 
 
 def _fold_choices(findings: Findings) -> Iterator[Block]:

@@ -17,12 +17,11 @@ from knnframe.report.wording import number, percent, shown
 from knnframe.settings import Settings
 from knnframe.version import __version__
 
-MOST_VALUES = 4
+MOST_VALUES, MOST_NEIGHBORS = 4, 15
 #: A neighbour table is not written if it is past both of these. With a small k it stays in
 #: proportion to the queries, however many they are.
 MOST_NEIGHBOR_ROWS, LARGE_K = 5_000_000, 100
 
-_MOST_NEIGHBORS = 15
 _MOST_COLUMNS = 40
 
 
@@ -96,10 +95,14 @@ def neighbor_table(neighbors: pd.DataFrame) -> Table:
 
 
 def neighbor_blocks(
-    neighbors: pd.DataFrame, own: Mapping[Hashable, Any], ties: str, context: Context
+    neighbors: pd.DataFrame,
+    own: Mapping[Hashable, Any],
+    ties: str,
+    context: Context,
+    most: int = MOST_NEIGHBORS,
 ) -> Iterator[Block]:
     """One query's neighbours, with their values under its `own`, and what the table leaves out."""
-    first = neighbors.iloc[:_MOST_NEIGHBORS]
+    first = neighbors.iloc[:most]
     listing = neighbor_table(first)
     if own and (theirs := values_of(context.training, first, list(own))) is not None:
         listing = _with_values(listing, own, theirs)

@@ -44,10 +44,12 @@ class Terminal:
         opening += self.wrapped(report.settings, "Model", 2)
         verdict = self.wrapped(report.verdict, most=3) + self.wrapped(" ".join(report.details))
         for classes, rows, notice_lines, has_choice in _LAYOUTS:
-            head = opening + self.wrapped(report.choice if has_choice else None, " ", 3)
-            head += self.wrapped(report.fold_choice, " ", 3)
-            head += self._notices(report.other_notices(), notice_lines)
-            parts = [head, verdict, *map(self.render, report.excerpts(Limits(classes, rows)))]
+            head = opening + self._notices(report.other_notices(), notice_lines)
+            # The errors that settings were chosen by are optimistic, so they follow the honest one.
+            tuning = self.wrapped(report.choice if has_choice else None, most=3)
+            tuning += self.wrapped(report.fold_choice, most=3)
+            tables = map(self.render, report.excerpts(Limits(classes, rows)))
+            parts = [head, verdict, tuning, *tables]
             lines = [line for part in parts if part for line in [*part, ""]]
             if len(lines) + len(footer) <= MOST_LINES and max(map(cell_len, lines)) <= self.width:
                 break

@@ -14,7 +14,7 @@ from knnframe.features import Training
 from knnframe.settings import Settings
 
 SETTINGS = ("k", "scale", "metric", "weights")
-_SAID_IF_GIVEN = ("feature_weights", "class_weights", "min_vote_share")
+_SAID_IF_GIVEN = ("feature_weights", "class_weights", "min_vote_share", "positive", "threshold")
 
 
 def percent(share: float) -> str:

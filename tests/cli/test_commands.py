@@ -45,7 +45,7 @@ def test_products(knnframe):
         ["零食", "21.5407"],
         ["电器", "30.0666"],
     ]
-    assert set(tables("reports/零食")) == {"predictions.csv", "neighbors.csv"}
+    assert set(tables("reports/零食")) == {"predictions.csv", "probabilities.csv", "neighbors.csv"}
 
 
 def test_two_classes(knnframe):
@@ -209,7 +209,7 @@ def test_a_table_gives_the_same_report_however_it_is_saved(knnframe, name):
     flags = "--k 3 --scale standard"
     assert knnframe(f"classify train.parquet --query new.parquet {flags} --out clean").code == 0
     assert knnframe(f"classify train-{name} --query new-{name} {flags} --out saved").code == 0
-    assert len(tables("clean")) == 4
+    assert len(tables("clean")) == 5
     assert tables("saved") == tables("clean")
 
 
@@ -272,8 +272,10 @@ def test_a_least_vote_share_is_stated_with_what_it_buys(knnframe):
 
 def test_the_interval_of_grouped_rows_is_not_oversold(knnframe):
     command = f"classify {PENGUINS} --k 3 --scale none"
-    assert "or wider" in knnframe(command, "--group", "year").text
-    assert "or wider" not in knnframe(command).text
+    flags = ["--group", "year"], ["--no-group"], ["--time", "year"]
+    grouped, plain, timed = (knnframe(command, "--json", *each).json for each in flags)
+    assert np.ptp(grouped["error_interval"]) > 1.3 * np.ptp(plain["error_interval"])
+    assert timed["protocol"] == '2 periods, past to future by "year"'
 
 
 def test_a_report_stays_out_of_the_folder_that_is_its_input(knnframe):
@@ -298,7 +300,7 @@ def test_a_rerun_replaces_its_own_report_but_not_another_input_s(knnframe):
     assert knnframe(f"{TWO_CLASSES} --out out").code == 0
     assert knnframe("classify data/two_class_train.csv --point 1,2 --out out").code == 0
     before = tables("out")
-    assert set(before) == {"predictions.csv", "neighbors.csv"}
+    assert set(before) == {"predictions.csv", "probabilities.csv", "neighbors.csv"}
     refused = knnframe(f"{PRODUCTS} --point 1,2 --out out")
     assert (refused.code, tables("out")) == (1, before)
     assert "--overwrite" in refused.err

@@ -87,7 +87,7 @@ def test_a_sorted_table_of_many_kinds_of_column_gives_nothing_away(seed):
 def test_rows_with_an_identical_training_row_are_scored_apart(split, metric):
     train = blobs(60, gap=0).assign(kind=["p", None] * 30)
     train = pd.concat([train, train[:20]], ignore_index=True)
-    options = {"k": 1, "scale": "none", "metric": metric}
+    options = {"k": 1, "scale": "none", "metric": metric, "group": False}
     result = kf.evaluate(train, **options, **split)
     is_copy = (result.neighbors["distance"] == 0).to_numpy()
     is_wrong = result.predictions["actual"] != result.predictions["predicted"]
@@ -136,7 +136,51 @@ def test_cases_are_the_first_mistakes_with_their_own_witnesses():
 def test_the_column_that_matters_comes_first():
     table = findings(blobs()[["noise", "signal", "label"]]).importance
     assert table.index.tolist() == ["signal", "noise"]
-    assert table["distance_share"].sum() == pytest.approx(1)
+    assert table.columns.tolist() == ["error_increase", "brier_increase"]
+    assert table.loc["signal"].min() > 0.2 and table.loc["noise"].abs().max() < 0.06
+
+
+@pytest.mark.parametrize(
+    "protocol", [{"test": blobs(seed=1)}, {"folds": "loo"}, {"test_size": 0.5}]
+)
+def test_importance_comes_from_held_out_rows_under_every_protocol(protocol):
+    table = kf.evaluate(blobs(), **protocol, k=1, scale="none").importance
+    # With k=1, rows that the model had learned would make every column look needed.
+    assert table["error_increase"]["signal"] > 0.15 > 0.08 > abs(table["error_increase"]["noise"])
+
+
+def test_the_labels_dummies_give_it_away():
+    train = blobs(300).assign(label=np.resize(list("abcdd"), 300))
+    [notice] = [
+        n
+        for n in kf.evaluate(train.join(pd.get_dummies(train["label"])), **PLAIN).notices
+        if "away" in n
+    ]
+    assert notice.startswith('Columns "a", "b", "c", "d" together give the label away.')
+
+
+def test_two_columns_that_spell_the_label_out_are_named():
+    left, right, other = np.random.default_rng(0).integers(3, size=(3, 300))
+    train = blobs(300).assign(left=left, right=right, other=other, label=np.maximum(left, right))
+    assert '"left", "right" together give' in kf.evaluate(train, **PLAIN).notices[0]
+
+
+@pytest.mark.parametrize("spoiled", [{"every": 70, "to": "a"}, {"every": 3, "to": None}])
+def test_a_near_copy_of_the_label_is_named(spoiled):
+    train = blobs(400).assign(label=np.resize(list("aaaaaaabbc"), 400))
+    train["status"] = train["label"].where(
+        train.index % spoiled["every"] != 9 % spoiled["every"], spoiled["to"]
+    )
+    assert '"status" alone gives' in kf.evaluate(train, label="label", **PLAIN).notices[0]
+
+
+@pytest.mark.parametrize("asked", [{"class_weights": "balanced"}, {"threshold": 0.08}])
+def test_a_model_is_judged_by_the_weights_asked_for(asked):
+    train = blobs(600)
+    train = train[(train["label"] == "a") | (train.index % 10 == 0)]
+    result = kf.evaluate(train, k=25, scale="standard", **asked)
+    assert result.error_rate > result.baseline_error_rate and result.notices == []
+    assert "With mistakes weighted as asked" in result.to_markdown()
 
 
 def test_batches_add_up_to_the_whole():

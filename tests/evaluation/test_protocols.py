@@ -94,7 +94,11 @@ def test_a_group_never_votes_for_itself(protocol):
     patient, near = train["patient"].to_numpy(), result.neighbors
     assert (patient[near["query_id"]] != patient[near["neighbor_id"]]).all()
     assert "patient" not in result.model.features
-    assert result.error_rate > 0.25 > kf.evaluate(train, exclude="patient", **PLAIN).error_rate
+    assert (
+        result.error_rate
+        > 0.25
+        > kf.evaluate(train, exclude="patient", group=False, **PLAIN).error_rate
+    )
 
 
 def test_classes_smaller_than_the_number_of_folds_work():

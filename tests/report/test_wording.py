@@ -44,7 +44,9 @@ def test_weighted_votes_are_shares_and_not_counts():
 def test_an_excerpt_keeps_the_worst_classes_and_the_totals():
     counts = np.array([[5, 0, 0, 0, 1], [0, 5, 0, 4, 0], [0, 0, 9, 0, 0], [1, 3, 0, 5, 0]])
     cells = counts.nonzero()
-    excerpt = confusion.excerpt(Scores(pd.Index(list("abcd")), *cells, counts[cells], 0), 2)
+    excerpt = confusion.excerpt(
+        Scores(pd.Index(list("abcd")), *cells, counts[cells], 0, False, 1, None), 2
+    )
     assert list(excerpt) == ["b", "d", "(others)", "(no prediction)"]
     assert excerpt.to_numpy().tolist() == [[5, 4, 0, 0], [3, 5, 1, 0], [0, 0, 14, 1]]
 

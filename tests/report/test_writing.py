@@ -1,4 +1,5 @@
 import json
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -99,8 +100,8 @@ def test_the_folds_choices_stand_beside_the_final_models():
 def test_no_heading_stands_over_a_figure_that_markdown_lacks(tmp_path):
     result = kf.evaluate(blobs(), k=3, scale="none")
     result.write(tmp_path, html=True)
-    assert report_in(tmp_path) == result.to_markdown().replace(
-        "the evaluation's neighbors table", "neighbors.csv"
+    assert report_in(tmp_path) == re.sub(
+        r"the evaluation's (\w+) table", r"\1.csv", result.to_markdown()
     )
 
 
@@ -130,7 +131,7 @@ def test_users_text_stays_text(tmp_path):
         assert not page.tags & {"script", "i", "a", "em"}
     assert {*"\n".join(AWKWARD).splitlines()} <= set(html.texts("text"))
     assert html.texts("title") == ['Predicting "<i>"']
-    assert len(html.texts("figure")) == 3
+    assert len(html.texts("figure")) == 7
     links = [value for name, value in html.attributes if name.endswith(("href", "src"))]
     assert all(link.startswith(("#", "data:")) for link in links)
 
@@ -147,7 +148,7 @@ def test_many_classes_keep_the_report_and_the_summary_small(tmp_path):
     report = report_in(tmp_path)
     assert len(report.splitlines()) < 400
     assert "| 1,500 |\n\nThese are the 12 classes that are confused most" in report
-    assert "15 more neighbours are in neighbors.csv." in report
+    assert "25 more neighbours are in neighbors.csv." in report
     counts = [n for row in summary["confusion"].values() for n in row.values()]
     assert (sum(counts), min(counts)) == (1500, 1)
     assert pd.read_csv(tmp_path / "confusion.csv").shape == (300, 301)
@@ -231,7 +232,7 @@ def test_control_characters_reach_no_page_and_no_repr(tmp_path):
     result = kf.evaluate(train.assign(**{"\x08": 1}), label="label", k=1, scale="none", folds=2)
     result.write(tmp_path, "md", html=True)
     pages = [path.read_text("utf-8") for path in tmp_path.iterdir() if path.suffix != ".json"]
-    assert len(pages) == 6
+    assert len(pages) == 7
     for text in [*pages, repr(result), result._repr_html_()]:
         assert text.replace("\n", "").isprintable()
         assert "x1b" in text

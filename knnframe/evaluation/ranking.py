@@ -1,0 +1,173 @@
+"""Scores of the probabilities: how well they rank the rows, and how far they can be quoted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+#: Beyond this many different probabilities they are rounded, so that a stream's memory stays flat.
+_MOST_LEVELS, _DECIMALS = 1 << 21, 5
+_CALIBRATION_BINS = 10
+_STEPS = 1 << 36
+
+
+class Histogram(NamedTuple):
+    """How many rows of a class, and how many in all, got each probability for that class."""
+
+    label: np.ndarray
+    probability: np.ndarray
+    n_hits: np.ndarray
+    n_rows: np.ndarray
+
+    def merged(self) -> Histogram:
+        """One entry for each class and probability: by class, then the likeliest first."""
+        order = np.argsort(-self.probability)
+        order = order[np.argsort(self.label[order].astype(np.uint16), kind="stable")]
+        label, probability, *counts = (field[order] for field in self)
+        starts = np.flatnonzero(np.diff(label, prepend=-1) | (np.diff(probability, prepend=2) != 0))
+        sums = (np.add.reduceat(each, starts) for each in counts)
+        return Histogram(label[starts], probability[starts], *sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """As scikit-learn defines them. Of more than two classes, each stands against the rest."""
+
+    positive: Any  # the class of interest; None if there are more than two
+    log_loss: float
+    brier: float
+    histogram: Histogram
+
+    @property
+    def auc(self) -> float:
+        hits, _, all_hits, all_rows = self._running
+        own, misses = self.histogram, all_rows - all_hits
+        # Each row of another class is outranked by the hits before it, and by half of its ties.
+        outranked = (own.n_rows - own.n_hits) * (hits - own.n_hits / 2)
+        return self._mean(outranked / np.maximum(all_hits * misses, 1), all_hits * misses > 0)
+
+    @property
+    def average_precision(self) -> float:
+        hits, rows, all_hits, _ = self._running
+        return self._mean(
+            self.histogram.n_hits / np.maximum(all_hits, 1) * hits / rows, all_hits > 0
+        )
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """For two classes: what flagging the rows from each probability up would give."""
+        hits, rows, all_hits, all_rows = self._running
+        with np.errstate(invalid="ignore"):
+            columns = {
+                "threshold": self.histogram.probability,
+                "n_flagged": rows,
+                "precision": hits / rows,
+                "recall": hits / all_hits,
+                "error_rate": (rows - hits + all_hits - hits) / all_rows,
+            }
+        return pd.DataFrame(columns)
+
+    def curves(self) -> pd.DataFrame:
+        """`false_positive_rate, recall, precision` at each threshold, for each class's `code`."""
+        hits, rows, all_hits, all_rows = self._running
+        with np.errstate(invalid="ignore"):
+            columns = {
+                "code": self.histogram.label,
+                "false_positive_rate": (rows - hits) / (all_rows - all_hits),
+                "recall": hits / all_hits,
+                "precision": hits / rows,
+            }
+        return pd.DataFrame(columns).dropna()
+
+    def calibration(self) -> pd.DataFrame:
+        """For each tenth of the scale, the mean `probability`, the `share` that came true, `n`."""
+        _, probability, n_hits, n_rows = self.histogram
+        bins = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+        sums = pd.DataFrame({"probability": probability * n_rows, "share": n_hits, "n": n_rows})
+        sums = sums.groupby(bins).sum().reset_index(drop=True)
+        return sums[["probability", "share"]].div(sums["n"], axis=0).assign(n=sums["n"])
+
+    @cached_property
+    def _running(self) -> tuple[np.ndarray, ...]:
+        """For each entry, its class's hits and rows so far; then the same for all its entries."""
+        label = self.histogram.label
+        first, last = label.searchsorted(label), label.searchsorted(label, "right")
+        sums = [np.append(0, counts.cumsum()) for counts in self.histogram[2:]]
+        return *(each[1:] - each[first] for each in sums), *(
+            each[last] - each[first] for each in sums
+        )
+
+    def _mean(self, terms: np.ndarray, is_defined: np.ndarray) -> float:
+        """Add up each class's terms, and average over the classes that have a score."""
+        n_classes = len(np.unique(self.histogram.label[is_defined]))
+        return float(terms[is_defined].sum() / n_classes) if n_classes else np.nan
+
+
+class RankingKeeper:
+    """Adds up batches of probabilities."""
+
+    def __init__(self, classes: pd.Index, positive: int | None) -> None:
+        self._classes, self._positive = classes, positive
+        self._n_rows, self._log_loss, self._brier = 0, 0, 0
+        self._parts: list[Histogram] = []
+
+    def add(self, actual: np.ndarray, shares: np.ndarray) -> None:
+        """`actual` has a code for each row of `shares`, beyond its columns for an unknown class."""
+        if len(actual) == 0:
+            return
+        own = own_shares(actual, shares)
+        self._n_rows += len(actual)
+        self._log_loss -= _exact_sum(np.log(own.clip(np.finfo(float).eps, 1 - np.finfo(float).eps)))
+        self._brier += _exact_sum(squared_errors(actual, shares))
+        labels = (
+            np.arange(shares.shape[1]) if self._positive is None else np.array([self._positive])
+        )
+        self._parts += _histograms(actual, shares[:, labels], labels)
+        if sum(len(part.label) for part in self._parts) > 2 * _MOST_LEVELS:
+            whole = self._whole()
+            if len(whole.label) > _MOST_LEVELS:
+                whole = whole._replace(probability=whole.probability.round(_DECIMALS)).merged()
+            self._parts = [whole]
+
+    def ranking(self) -> Ranking | None:
+        """The scores so far; None if no row had both a label and probabilities."""
+        if not self._n_rows:
+            return None
+        positive = None if self._positive is None else self._classes.tolist()[self._positive]
+        means = self._log_loss / self._n_rows / _STEPS, self._brier / self._n_rows / _STEPS
+        return Ranking(positive, *means, self._whole())
+
+    def _whole(self) -> Histogram:
+        return Histogram(*map(np.concatenate, zip(*self._parts, strict=True))).merged()
+
+
+def _exact_sum(losses: np.ndarray) -> int:
+    """In whole steps, so that neither row order nor batches change the last digit."""
+    return int(np.rint(losses * _STEPS).astype(np.int64).sum())
+
+
+def own_shares(actual: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each row's probability for its own class."""
+    is_known = actual < shares.shape[1]
+    return shares[np.arange(len(actual)), actual * is_known] * is_known
+
+
+def squared_errors(actual: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each row's Brier score, which for two classes counts only one."""
+    squares = np.einsum("ij,ij->i", shares, shares) - 2 * own_shares(actual, shares) + 1
+    return squares / 2 if shares.shape[1] == 2 else squares
+
+
+def _histograms(actual: np.ndarray, shares: np.ndarray, labels: np.ndarray) -> list[Histogram]:
+    """Most rows have a class's least probability, so those are counted and not listed."""
+    least = shares.min(axis=0)
+    row, column = np.nonzero(shares > least)
+    is_hit = (actual[row] == labels[column]).astype(np.int64)
+    n_hits = np.bincount(actual, minlength=labels.max() + 1)[labels]
+    n_hits -= np.bincount(column, is_hit, len(labels)).astype(np.int64)
+    return [
+        Histogram(labels[column], shares[row, column], is_hit, np.ones_like(is_hit)),
+        Histogram(labels, least, n_hits, len(actual) - np.bincount(column, minlength=len(labels))),
+    ]
