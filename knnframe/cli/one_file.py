@@ -28,7 +28,7 @@ from knnframe.files import replacing, require_new
 from knnframe.report.delimited import text_writer
 from knnframe.report.tables import format_of, table_writer
 from knnframe.settings import Settings
-from knnframe.threads import spans
+from knnframe.threads import spans, thread_stream
 
 _CELLS_AT_ONCE = 1 << 21
 
@@ -121,14 +121,22 @@ def _scored(session: Session, fitted: Fitted, path: str) -> Iterator[pd.DataFram
     options: dict[str, Any] = {"label": training.schema.label, "features": training.schema.sources}
     n_shares = len(training.class_sizes) * ("probabilities" in given)
     width = n_shares + len(training.schema.origins)
-    for batch, typed in loaders.stream_queries(
-        path, like=_as_loaded(training), **options | session.loading
-    ):
+    batches = loaders.stream_queries(path, like=_as_loaded(training), **options | session.loading)
+    for batch, typed in _read_ahead(batches, fitted.settings.threads):
         own = _kept(typed, given.get("keep"), loaders.source_name(batch) or path)
         for rows in spans(len(batch), _CELLS_AT_ONCE // width):
             queries = read_queries(batch.iloc[rows], training, oddities, fitted.settings.threads)
             yield _beside(own.iloc[rows], _answer_columns(session, fitted, queries))
     session.notices += oddities.notices()
+
+
+def _read_ahead[Item](items: Iterator[Item], threads: int | None) -> Iterator[Item]:
+    """Read the next item while the caller works on this one."""
+    ready = [next(items, None)]
+    while (item := ready.pop()) is not None:
+        with thread_stream(ready.append, threads) as submit:
+            submit(lambda: next(items, None))
+            yield item
 
 
 def _as_loaded(training: Training) -> pd.DataFrame:
