@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -241,3 +242,10 @@ def test_refusals_name_the_remedy(tmp_path):
 def test_parquet_keeps_columns_whose_names_are_the_same_as_text(tmp_path):
     kf.report.to_parquet(pd.DataFrame([[1, 2]], columns=[1, "1"]), tmp_path / "t.parquet")
     assert pd.read_parquet(tmp_path / "t.parquet").to_dict("list") == {"1": [1], "1_": [2]}
+
+
+@given(st.lists(st.sampled_from([*"-+.1e ,%", "inf", "nan", "0x"]), max_size=4).map("".join))
+def test_a_column_of_numbers_is_escaped_as_each_cell_is(text):
+    cells = ["-1.5", ""] * 40 + [text]
+    for escape in (CSV, MARKDOWN):
+        assert escape.column(pa.array(cells)).to_pylist() == list(map(escape.text, cells))
