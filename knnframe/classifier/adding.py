@@ -34,13 +34,17 @@ def with_rows(fitted: Fitted, data: Any) -> Fitted:
     schema = replace(old.schema.with_categories(categories), classes=classes)
     n_unlabelled = old.n_unlabelled + len(given) - len(labelled)
     positions = np.append(old.table_rows(old.positions), n_rows + labelled)
+    known = {"n_unlabelled": n_unlabelled, "table_columns": old.table_columns} | old.medians()
+    if len(classes) == len(old.schema.classes):
+        # A threshold goes on cutting the same class, even if that is no longer the rarer.
+        known["rarest_class"] = old.rarest_class
     training = Training(
         schema,
         frame,
         None,
         schema.encode(frame, fitted.settings.threads).values,
         labels,
-        known={"n_unlabelled": n_unlabelled, "table_columns": old.table_columns} | old.medians(),
+        known=known,
         excerpted=positions if n_unlabelled else None,
     )
     return replace(fitted, training=training)

@@ -30,7 +30,7 @@ _PARQUET = b"PAR1"
 _CRC, _DIGITS = b"crc32:", 8
 _CELLS_AT_ONCE = 1 << 16
 _FACTS = ("n_unlabelled", "table_columns", "ids_are_unique", "class_sizes", "is_complete")
-_STATISTICS = ("n_missing", "extremes", "moments")
+_STATISTICS = ("rarest_class", "n_missing", "extremes", "moments")
 #: Of all that the loader noted, these say how to read queries, and name no file.
 _READING = ("header", "units", "marks")
 

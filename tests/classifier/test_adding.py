@@ -95,3 +95,15 @@ def test_rows_that_do_not_fit_are_refused(rows, message):
     train = birds(grade=pd.Categorical(["low", "high"] * 2, ["low", "high"], ordered=True))
     with pytest.raises(kf.KnnframeError, match=message):
         kf.fit(train, "label", k=1, scale="none").add(rows)
+
+
+def test_a_threshold_keeps_its_class_when_that_is_no_longer_the_rarer(tmp_path):
+    train = birds(label=[*"cccd"], day=[1, 2, 3, 4], nest=[*"ppqq"])
+    model = kf.fit(train, "label", k=3, scale="none", threshold=0.3, time="day", group="nest")
+    grown = model.add(pd.DataFrame({"x": [50.0, 60.0, 70.0], "label": "d"}))
+    grown.save(tmp_path / "model.parquet")
+    for each in (model, grown, kf.load_model(tmp_path / "model.parquet")):
+        assert each.predict([[7.0], [0.0]]).tolist() == ["d", "c"]
+    assert [*pd.read_parquet(tmp_path / "model.parquet")] == ["x", "label"]
+    with pytest.raises(kf.KnnframeError, match="two classes"):
+        model.add({"x": 0.5, "label": "e"})
