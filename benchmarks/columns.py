@@ -2,12 +2,16 @@
 
 Run as `python -m benchmarks.columns [ROWS]`. A job fits with k=5 on the standard scale, and
 classifies a tenth as many queries. The command also reads Parquet files and writes its report.
+Times are CPU seconds, summed over the cores.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import knnframe as kf
-from benchmarks.timing import hardware, markdown_table, race, seconds
+from benchmarks.timing import hardware, markdown_table
 
 KINDS = ["vector", "text", "date", "place"]
 ORDINARY = ["amount", "region"]
@@ -30,7 +34,7 @@ def table(n_rows: int) -> pd.DataFrame:
     chosen = (random.zipf(1.3, (n_rows, 12)) + 50 * labels[:, None]) % len(words)
     moments = pd.to_datetime(random.uniform(18_000, 20_000, n_rows), unit="D")
     columns = {
-        "vector": list(random.standard_normal((n_rows, 384), np.float32) + 0.1 * labels[:, None]),
+        "vector": list(random.normal(0.1 * labels[:, None], size=(n_rows, 384)).astype("f4")),
         "text": [" ".join(row) for row in words[chosen]],
         "date": moments.strftime("%d/%m/%Y %H:%M"),
         "lat": random.uniform(-90, 90, n_rows),
@@ -39,6 +43,13 @@ def table(n_rows: int) -> pd.DataFrame:
         "region": random.choice(["north", "south", "east", "west"], n_rows),
     }
     return pd.DataFrame(columns | {"label": labels})
+
+
+def seconds(job: Callable[[], object]) -> float:
+    """The CPU time of one call, with that of its child processes."""
+    start = sum(os.times()[:4])
+    job()
+    return sum(os.times()[:4]) - start
 
 
 def classify(rows: pd.DataFrame, **settings: Any) -> pd.Series:
@@ -70,14 +81,9 @@ def times(rows: pd.DataFrame, features: list[str]) -> list[str]:
 def against_columns(rows: pd.DataFrame) -> str:
     """A column of vectors beside the same numbers as columns of their own."""
     spread = pd.DataFrame(np.stack(rows["vector"].to_numpy())).assign(label=rows["label"])
-    best = race(
-        {
-            "vector": lambda: classify(rows[["vector", "label"]]),
-            "columns": lambda: classify(spread),
-        },
-        rounds=2,
-    )
-    return f"As vectors: {best['vector']:.2f} s. As 384 columns: {best['columns']:.2f} s."
+    jobs = [partial(classify, each) for each in (rows[["vector", "label"]], spread)]
+    as_vectors, as_columns = np.min([[seconds(job) for job in jobs] for _ in range(2)], axis=0)
+    return f"As vectors: {as_vectors:.2f} s. As 384 columns: {as_columns:.2f} s."
 
 
 def main(n_rows: int = 10_000) -> None:

@@ -158,5 +158,5 @@ def _year_month_day(found: re.Match[str], day_first: bool | None) -> tuple[int, 
 
 
 def _zone(cells: pd.Series) -> str:
-    zone = cells.dt.tz if cells.dtype.kind == "M" and hasattr(cells.dtype, "tz") else None
-    return str(zone) if isinstance(zone, timezone) else getattr(zone, "key", "UTC")
+    zone = getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None)
+    return str(zone) if isinstance(zone, str | timezone) else getattr(zone, "key", "UTC")
