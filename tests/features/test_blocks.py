@@ -1,6 +1,5 @@
 """Vectors, text, dates and places: each is one feature, however many numbers it makes."""
 
-import pickle
 from datetime import time
 
 import numpy as np
@@ -47,7 +46,7 @@ def nearest(cells, queries, **options):
 
 
 @pytest.mark.parametrize("scale", ["auto", "standard", "relevance", "learned"])
-def test_a_block_is_one_feature_everywhere(scale):
+def test_a_block_is_one_feature_everywhere(scale, tmp_path):
     model = kf.fit(MIXED, k=3, scale=scale, feature_weights={"vector": 2, "place": 0}, **ALL)
     assert model.features == FEATURES
     assert model.columns.index.tolist() == [*FEATURES, "label"]
@@ -58,7 +57,10 @@ def test_a_block_is_one_feature_everywhere(scale):
     assert reasons["distance_share"]["place"] == 0
     assert reasons["distance_share"].sum() == pytest.approx(1)
     assert scale != "learned" or model.linear_map.index[:2].tolist() == ["x", "vector[0]"]
-    assert pickle.loads(pickle.dumps(model)).classify(MIXED).equals(model.classify(MIXED))
+    model.save(tmp_path / "model.parquet")
+    loaded = kf.load_model(tmp_path / "model.parquet")
+    pd.testing.assert_frame_equal(loaded.neighbors(MIXED), model.neighbors(MIXED), check_exact=True)
+    assert loaded.add(MIXED[:2]).neighbors(MIXED[:1])["distance"].tolist()[:2] == [0, 0]
 
 
 @pytest.mark.parametrize("name", ["vector", "note", "day", "clock", "lon"])
@@ -83,6 +85,7 @@ def test_order_and_batches_change_no_bit_of_an_encoding():
 def test_blocks_go_through_folds_and_into_the_report():
     result = kf.evaluate(MIXED, label="label", k=3, scale="relevance", **ALL)
     assert result.error_rate < 0.1
+    assert result.importance.index[0] == "note" and len(result.importance) == len(FEATURES)
     assert "vector of 5 numbers" in result.to_markdown()
     assert result.to_markdown().count("place at lat and lon") == 1
 
