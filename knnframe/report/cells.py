@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -86,11 +87,16 @@ def _lacks_type(column: pd.Series) -> bool:
 
 
 def spelled_out(column: pd.Series) -> pa.Array:
-    """Each value as Python prints it; a list without its brackets."""
-    texts = [
-        ", ".join(map(str, value)) if isinstance(value, list) else str(value) for value in column
-    ]
-    return pa.array(texts, TEXT, mask=column.isna().to_numpy())
+    """Each value as Python prints it. Only a vector keeps its brackets, so that it reads back."""
+    return pa.array(list(map(_spelled, column)), TEXT, mask=column.isna().to_numpy())
+
+
+def _spelled(value: object) -> str:
+    if not isinstance(value, list | np.ndarray):
+        return str(value)
+    items = ", ".join(map(str, value))
+    is_vector = isinstance(value, np.ndarray) or any(isinstance(item, float) for item in value)
+    return f"[{items}]" if is_vector else items
 
 
 def is_number(kind: pa.DataType) -> bool:

@@ -102,6 +102,14 @@ def test_the_command_line_takes_every_kind(tmp_path, capsys):
     assert 'Predicted "b"' in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("vectors", [list(POINTS / 7), (POINTS / 7).tolist()])
+def test_vectors_written_to_csv_read_back(vectors, tmp_path):
+    train = pd.DataFrame({"v": vectors, "label": LABELS})
+    kf.report.to_csv(train, tmp_path / "rows.csv")
+    model = kf.fit(kf.load(tmp_path / "rows.csv"), k=1, scale="none")
+    assert model.neighbors(train)["distance"].max() == 0
+
+
 def as_arrow(points, kind):
     return pa.table({"v": pa.array(points.tolist(), kind), "label": LABELS})
 
