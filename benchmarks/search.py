@@ -1,14 +1,16 @@
 """Time `fit` plus `predict`, frame in and Series out, beside the fastest exact peers.
 
-python -m benchmarks.search [--data FOLDER] [--only REGEX] [--seed N] [--save FILE]
+python -m benchmarks.search [--intelex PYTHON] [--without PEER] [--data FOLDER] [--only REGEX]
+
+A peer that does not run ends the benchmark. One that is left out is named under the table.
 """
 
 import argparse
 import json
-import math
 import re
-import time
+import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,15 +19,28 @@ import pandas as pd
 
 import knnframe as kf
 from benchmarks import datasets
-from benchmarks.search_peers import Peer, able
+from benchmarks.search_peers import PEERS, Contest, RemoteContest, able
 from benchmarks.timing import geometric_mean, hardware, markdown_table, race
 from knnframe.search import TIE, load_kernels
 
-#: The headline ratio covers the cases where the fastest peer needs this many seconds.
-LONG_ENOUGH = 0.2
-#: A trial this long gives a forecast, and a peer forecast within this factor of the best is timed.
-_TELLING, _CONTENDING = 0.06, 3
+#: A peer forecast within this factor of the best is timed.
+_CONTENDING = 3
 K = 1000
+#: Public tables of a usual size: the file, its separator, its header row, and the label's position.
+#: Their numeric columns are the features, and at most MOST_ROWS rows are drawn.
+TABLES = {
+    "bank": ("bank.csv", ";", 0, -1),
+    "covertype": ("covertype_kaggle_train.csv", ",", 0, -1),
+    "diamonds": ("diamonds.csv", ",", 0, 1),
+    "letter": ("letter-recognition.data", ",", None, 0),
+    "magic": ("magic04.data", ",", 0, -1),
+    "mnist": ("mnist_5k.csv.gz", ",", None, -1),
+    "optdigits": ("optdigits.tra", ",", None, -1),
+    "pendigits": ("pendigits.tra", ",", None, -1),
+    "shuttle": ("shuttle.tst", r"\s+", None, -1),
+    "skin": ("Skin_NonSkin.txt", r"\s+", 0, -1),
+}
+MOST_ROWS = 15 * K
 
 
 class Case(NamedTuple):
@@ -47,64 +62,59 @@ class Case(NamedTuple):
         return " ".join(filter(None, parts))
 
 
-BESIDE_SCIKIT_LEARN = [
-    Case("clustered", 1000 * K, 200 * K, 3),
-    Case("clustered", 200 * K, 20 * K, 8),
-    Case("clustered", 100 * K, 10 * K, 16),
-    Case("round", 100 * K, 10 * K, 32),
-    Case("clustered", 100 * K, 10 * K, 128),
-    Case("clustered", 60 * K, 5 * K, 784),
-]
-CASES = [
-    *BESIDE_SCIKIT_LEARN,
-    Case("round", 1000 * K, 200 * K, 2, k=1),
-    Case("heavy", 300 * K, 50 * K, 2, k=100),
-    Case("integers", 1000 * K, 100 * K, 4),
-    Case("duplicates", 300 * K, 50 * K, 4),
-    Case("round", 30 * K, 300 * K, 4),
-    Case("heavy", 500 * K, 100 * K, 5),
-    Case("round", 300 * K, 30 * K, 6, k=100),
-    Case("integers", 300 * K, 50 * K, 7, k=1),
-    Case("round", 300 * K, 20 * K, 10, k=1),
-    Case("clustered", 1000 * K, 20 * K, 12),
-    Case("heavy", 100 * K, 10 * K, 14, k=100),
-    Case("round", 30 * K, 30 * K, 16, k=1),
-    Case("integers", 100 * K, 10 * K, 20),
-    Case("heavy", 100 * K, 10 * K, 24, k=1),
-    Case("clustered", 100 * K, 10 * K, 30, k=100),
-    Case("heavy", 100 * K, 10 * K, 64),
-    Case("round", 50 * K, 5 * K, 256, k=100),
-    Case("integers", 50 * K, 5 * K, 300, k=1),
-    Case("heavy", 30 * K, 3 * K, 784),
-    Case("round", 30 * K, 3 * K, 784),
-    Case("heavy", 700 * K, 150 * K, 3, k=1),
-    Case("integers", 150 * K, 25 * K, 9, k=100),
-    Case("heavy", 60 * K, 15 * K, 11),
-    Case("clustered", 40 * K, 20 * K, 50, k=1),
-    Case("heavy", 40 * K, 4 * K, 400, k=100),
-    Case("clustered", 500 * K, 100 * K, 4, metric="manhattan"),
-    Case("round", 50 * K, 5 * K, 32, metric="manhattan"),
-    Case("clustered", 30 * K, 2 * K, 256, metric="manhattan"),
-    Case("round", 500 * K, 100 * K, 4, metric="chebyshev"),
-    Case("clustered", 50 * K, 10 * K, 32, metric="chebyshev"),
-    Case("round", 500 * K, 100 * K, 4, metric="cosine"),
-    Case("clustered", 100 * K, 5 * K, 128, metric="cosine"),
-    Case("clustered", 300 * K, 0, 3, loo=True),
-    Case("round", 30 * K, 0, 32, loo=True),
-    Case("clustered", 10 * K, 2 * K, 4, k="half"),
-    Case("round", 10 * K, 2 * K, 64, k="half"),
-    *(Case(name, loo=loo) for name in datasets.REAL for loo in (False, True)),
-]
+GROUPS = {
+    "widths": [
+        Case("heavy clusters", 500 * K, 100 * K, 2),
+        Case("heavy clusters", 300 * K, 60 * K, 5),
+        Case("heavy clusters", 100 * K, 20 * K, 11),
+        Case("heavy clusters", 100 * K, 10 * K, 24),
+        Case("heavy clusters", 50 * K, 5 * K, 100),
+        Case("heavy clusters", 30 * K, 3 * K, 384),
+    ],
+    "shapes": [
+        Case("clustered", 1000 * K, 200 * K, 3),
+        Case("heavy", 300 * K, 50 * K, 2, k=100),
+        Case("integers", 1000 * K, 100 * K, 4),
+        Case("duplicates", 300 * K, 50 * K, 4),
+        Case("clustered", 100 * K, 10 * K, 16),
+        Case("round", 100 * K, 10 * K, 32),
+        Case("clustered", 3 * K, 1 * K, 32, k=30),
+        Case("clustered", 50 * K, 10 * K, 64, k=100),
+        Case("clustered", 20 * K, 5 * K, 128, k=100),
+        Case("round", 30 * K, 3 * K, 784),
+        Case("round", 50 * K, 5 * K, 32, metric="manhattan"),
+        Case("round", 500 * K, 100 * K, 4, metric="chebyshev"),
+        Case("clustered", 100 * K, 5 * K, 128, metric="cosine"),
+        Case("clustered", 300 * K, 0, 3, loo=True),
+        Case("clustered", 10 * K, 2 * K, 4, k="half"),
+    ],
+    "tables": [Case(name) for name in TABLES],
+}
 
 
 def tables(case: Case, folder: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give the training rows and the queries."""
-    if case.n:
-        frame, n = datasets.generated(case.data, case.n + case.m, case.d, seed), case.n
-    else:
-        frame = datasets.real(case.data, folder, seed)
-        n = len(frame) * 4 // 5
+    frame = _generated(case, seed) if case.n else _public(case.data, folder, seed)
+    n = case.n or len(frame) * 4 // 5
     return (frame, frame) if case.loo else (frame.iloc[:n].copy(), frame.iloc[n:].copy())
+
+
+def _generated(case: Case, seed: int) -> pd.DataFrame:
+    kind = case.data.removesuffix(" clusters")
+    frame = datasets.generated(kind, case.n + case.m, case.d, seed)
+    if kind != case.data:
+        rng = np.random.default_rng([seed, 1])
+        frame.iloc[:, :-1] += rng.normal(0, 3, (30, case.d))[rng.integers(0, 30, len(frame))]
+    return frame
+
+
+def _public(name: str, folder: Path, seed: int) -> pd.DataFrame:
+    file, separator, header, label = TABLES[name]
+    table = pd.read_csv(folder / file, sep=separator, header=header)
+    table = table.sample(min(len(table), MOST_ROWS), random_state=seed, ignore_index=True)
+    labels = pd.factorize(table.pop(table.columns[label]))[0]
+    features = table.select_dtypes("number").drop(columns="Id", errors="ignore")
+    return pd.DataFrame(features.to_numpy(float)).add_prefix("x").assign(label=labels)
 
 
 def ours(case: Case, train: pd.DataFrame, queries: pd.DataFrame) -> pd.DataFrame | pd.Series:
@@ -132,80 +142,69 @@ def check(case: Case, train: pd.DataFrame, queries: pd.DataFrame, k: int) -> Non
             raise SystemExit(f"{case.name}: query {i} is wrong.")
 
 
-def forecast(peer: Peer, train: pd.DataFrame, queries: pd.DataFrame, k: int, metric: str) -> float:
-    """Estimate a peer's time, from ever larger sets of queries."""
-    start = time.perf_counter()
-    predict = peer.trained(train, k, metric)
-    fitting, count, took, least = time.perf_counter() - start, 16, 0.0, math.inf
-    while count < len(queries) and took < _TELLING * (4 if count < 256 else 1):
-        count, start = min(4 * count, len(queries)), time.perf_counter()
-        predict(queries.iloc[:count])
-        before, took = took, time.perf_counter() - start
-        # Taking off the smaller set's time takes off the cost of the call itself.
-        least = min(least, max(took - before, took / 2) / count)
-    return fitting + least * len(queries)
-
-
-def run(case: Case, folder: Path, seed: int, rounds: int) -> dict[str, float]:
-    """Time us and every peer that could be the fastest."""
-    train, queries = tables(case, folder, seed)
+def run(case: Case, contests: dict[str, Any], options: argparse.Namespace) -> dict[str, float]:
+    """Time us and every peer that could be the fastest; on a public table, pykdtree too."""
+    train, queries = tables(case, options.data, options.seed)
     k = len(train) // 2 + 1 if case.k == "half" else int(case.k)
     check(case, train, queries, k)
-    # Leave-one-out costs a peer one more neighbour, and nothing else here.
-    k += case.loo
-    peers = able(case.metric, train.shape[1] - 1)
-    guesses = {name: forecast(peer, train, queries, k, case.metric) for name, peer in peers.items()}
-    chosen = {name for name in peers if guesses[name] < _CONTENDING * min(guesses.values())}
-    if case in BESIDE_SCIKIT_LEARN:
-        chosen.add(min((name for name in peers if "scikit" in name), key=guesses.__getitem__))
-    jobs: dict[str, Any] = {
-        name: lambda peer=peers[name]: peer.trained(train, k, case.metric)(queries)
-        for name in sorted(chosen)
+    for contest in set(contests.values()):
+        # Leave-one-out costs a peer one more neighbour, and nothing else here.
+        contest.start(train, queries, k + case.loo, case.metric)
+    names = [name for name in able(case.metric, train.shape[1] - 1) if name in contests]
+    guesses = {name: contests[name].forecast(name) for name in names}
+    jobs = {
+        name: partial(contests[name].run, name)
+        for name in names
+        if guesses[name] < _CONTENDING * min(guesses.values())
+        or (name == "pykdtree" and not case.n)
     }
-    return race({"knnframe": lambda: ours(case, train, queries), **jobs}, rounds, patience=2)
+    return race({"knnframe": partial(ours, case, train, queries), **jobs}, options.rounds, 2)
 
 
 def report(results: dict[str, dict[str, float]]) -> str:
-    """Lay out the table and its summary."""
-    lines, leads = [], []
+    """Lay out a group's table and its summary."""
+    lines, leads, over_tree = [], [], []
     for name, times in results.items():
         own, peers = times["knnframe"], {p: t for p, t in times.items() if p != "knnframe"}
         best = min(peers, key=peers.__getitem__)
-        usual = [seconds for peer, seconds in peers.items() if "scikit" in peer]
-        ratios = f"{peers[best] / own:.1f}x", f"{min(usual) / own:.1f}x" if usual else ""
-        lines.append((name, f"{own:.3f}", best, f"{peers[best]:.3f}", *ratios))
-        leads += [peers[best] / own] * (peers[best] >= LONG_ENOUGH)
-    header = "case", "knnframe, s", "fastest peer", "its time, s", "lead", "lead on scikit-learn"
-    summary = leads and (
-        f"\n\nWhere the fastest peer needs {LONG_ENOUGH} s or more ({len(leads)} cases), the lead "
-        f"is {geometric_mean(leads):.1f}x as a geometric mean, and at least {min(leads):.1f}x."
-    )
-    return markdown_table(header, lines) + (summary or "")
+        leads.append(peers[best] / own)
+        over_tree += [peers["pykdtree"] / own] if "pykdtree" in peers else []
+        ratios = f"{leads[-1]:.1f}x", f"{over_tree[-1]:.1f}x" if "pykdtree" in peers else ""
+        lines.append((name, f"{1e3 * own:.1f}", best, *ratios))
+    header = "case", "knnframe, ms", "fastest peer", "lead", "lead on pykdtree"
+    means = [f"{geometric_mean(each):.1f}x" if each else "" for each in (leads, over_tree)]
+    return markdown_table(header, [*lines, ("geometric mean", "", "", *means)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with the real tables")
-    parser.add_argument("--only", default="", help="run the cases whose names match this pattern")
+    parser.add_argument("--intelex", default=sys.executable, help="a Python that imports sklearnex")
+    parser.add_argument("--without", action="append", default=[], help="leave out these peers")
+    parser.add_argument("--data", type=Path, help="a folder with the public tables")
+    parser.add_argument("--only", default="", help="run the groups or cases that match this")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--save", type=Path, help="add the times to this JSON file, and show it all"
-    )
+    parser.add_argument("--save", type=Path, help="add the times to this JSON file, and show all")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    left_out = [name for name in PEERS if name.startswith(tuple(options.without))]
+    here, there = Contest(), RemoteContest(options.intelex)
+    contests = {
+        name: there if "intelex" in name else here for name in PEERS if name not in left_out
+    }
     load_kernels()
     results = json.loads(options.save.read_text()) if options.save and options.save.exists() else {}
-    for case in CASES:
-        if re.search(options.only, case.name) and (case.n or options.data):
-            times = results[case.name] = run(case, options.data, options.seed, options.rounds)
-            print(
-                case.name, {name: round(seconds, 3) for name, seconds in times.items()}, flush=True
-            )
-    if options.save:
-        options.save.write_text(json.dumps(results))
-    in_order = {case.name: results[case.name] for case in CASES if case.name in results}
-    print(f"\n{report(in_order)}\n\n{hardware()}")
+    for group, cases in GROUPS.items():
+        for case in cases:
+            if re.search(options.only, f"{group} {case.name}") and (case.n or options.data):
+                times = results[case.name] = run(case, contests, options)
+                print(case.name, {name: round(took, 4) for name, took in times.items()}, flush=True)
+                if options.save:
+                    options.save.write_text(json.dumps(results))
+    for cases in GROUPS.values():
+        if done := {case.name: results[case.name] for case in cases if case.name in results}:
+            print(f"\n{report(done)}")
+    print(f"\n{hardware()}\nPeers left out: {', '.join(left_out) or 'none'}")
 
 
 if __name__ == "__main__":
