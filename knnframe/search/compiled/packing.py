@@ -136,7 +136,7 @@ def rows_ahead(points: np.ndarray) -> int:
 @inlined
 def fetch_row(points: np.ndarray, row: int) -> None:
     """Start to load a row."""
-    d, line = points.shape[1], 64 // points.itemsize
+    d, line = points.shape[1], 8 if points.itemsize == 8 else 16
     first = np.int64(row) * d
     # A row's last vector reaches past its end.
     prefetch(points, first)

@@ -6,6 +6,11 @@ an allowance for the tile's float32 arithmetic. By the triangle inequality, the 
 finds between two codes is within the sum of their errors of that between the approximations.
 Where a few columns dwarf the rest, points are first rotated, which allows a finer step.
 MINIMA codes all share one step, so there an outlier is clipped, and has a large error.
+
+With AVX2 alone, the int8 instruction adds products in pairs, and the tile sums those in int16: one
+sum for the first two values of each word in a BLOCK, and one for the last two. No code's share of
+a sum is longer than 181, so by Cauchy-Schwarz the sum is within int16, and wrapping on the way to
+it does no harm. The code ends with a word for each block, which holds its two sums' biases.
 """
 
 from typing import NamedTuple
@@ -16,7 +21,18 @@ from knnframe.search.approximation import fit_approximation
 from knnframe.search.compiled.jit import inlined, reordered
 from knnframe.search.compiled.simd import rotate, to_float32
 from knnframe.search.compiled.target import WIDTH
-from knnframe.search.compiled.tiles import BIAS, ERROR, INT8, INT16, MINIMA, OWN, STEP, TRAILER
+from knnframe.search.compiled.tiles import (
+    BIAS,
+    BLOCK,
+    ERROR,
+    INT8,
+    INT16,
+    MINIMA,
+    OWN,
+    STEP,
+    SUMS_IN_INT16,
+    TRAILER,
+)
 from knnframe.search.distance import Space
 from knnframe.search.metrics import SQUARES
 
@@ -28,6 +44,10 @@ LONGEST = 46_000
 #: Under MINIMA a tile errs by under half this share of the two codes' absolute sums.
 SUMMING = 2.0**-19
 _LARGEST_INT16 = 32767
+#: A pair of products saturates beyond int16, and 2 * (128 + 79) * 79 is just within it.
+_LARGEST_INT8 = 79 if SUMS_IN_INT16 else 127
+#: Rounding 2 * BLOCK values adds at most 4 to this length.
+_LONGEST_SHARE = 176.9
 
 
 class Quantizer(NamedTuple):
@@ -64,7 +84,17 @@ def fit_quantizer(space: Space, norm: int, may_quantize: bool) -> Quantizer:
 
 def count_words(d: int, kind: int) -> int:
     """Give the length of the code of a point with d columns."""
-    return d if kind < INT16 else -(-d // (4 if kind == INT8 else 2)) + TRAILER
+    if kind < INT16:
+        return d
+    words = -(-d // (4 if kind == INT8 else 2))
+    return words + -(-words // BLOCK) * (kind == INT8 and SUMS_IN_INT16) + TRAILER
+
+
+@inlined
+def count_biases(quantizer: Quantizer) -> int:
+    """Count the words of an integer code that lie between its values and its trailer."""
+    has_blocks = SUMS_IN_INT16 and quantizer.kind == INT8
+    return (quantizer.words - TRAILER + BLOCK) // (BLOCK + 1) if has_blocks else 0
 
 
 @inlined
@@ -78,7 +108,8 @@ def quantize(quantizer: Quantizer, approx: np.ndarray, code: np.ndarray) -> None
     """Write the integer code of an approximation, which is padded with zeros and is spoilt."""
     rotate(approx, quantizer.rotated)
     words, kind = len(code) - TRAILER, quantizer.kind
-    size = words * (4 if kind == INT8 else 2)
+    blocks = count_biases(quantizer)
+    size = (words - blocks) * (4 if kind == INT8 else 2)
     if kind == MINIMA:
         step = np.float32(quantizer.shared_step)
         total, length, error = _round_within(approx, step, code.view(np.int16), size)
@@ -87,7 +118,11 @@ def quantize(quantizer: Quantizer, approx: np.ndarray, code: np.ndarray) -> None
     else:
         largest, square = _sizes(approx, size)
         finest = max(np.sqrt(square) / (LONGEST - np.sqrt(size)), 1e-25)
-        step = np.float32(max(largest / (127 if kind == INT8 else _LARGEST_INT16), finest))
+        if blocks:
+            finest = max(finest, _longest_share(approx, size) / _LONGEST_SHARE)
+        step = np.float32(
+            max(largest / (_LARGEST_INT8 if kind == INT8 else _LARGEST_INT16), finest)
+        )
         if kind == INT8:
             total, steps, error = _round(approx, step, code.view(np.int8), size)
         else:
@@ -97,6 +132,31 @@ def quantize(quantizer: Quantizer, approx: np.ndarray, code: np.ndarray) -> None
     code[words + STEP] = step
     # The int8 instruction takes the rows unsigned, so they are stored 128 too high.
     code.view(np.int32)[words + BIAS] = -128 * total if kind == INT8 else 0
+    for block in range(blocks):
+        _write_bias(code.view(np.int32), block, words - blocks)
+
+
+@reordered
+def _longest_share(approx: np.ndarray, size: int) -> float:
+    longest = np.float32(0)
+    for start in range(0, size, 4 * BLOCK):
+        values, first, second = approx[start:size], np.float32(0), np.float32(0)
+        for j in range(min(len(values), 4 * BLOCK)):
+            square = values[j] * values[j]
+            first += np.float32(0) if j & 2 else square
+            second += square if j & 2 else np.float32(0)
+        longest = max(longest, first, second)
+    return np.sqrt(longest)
+
+
+@inlined
+def _write_bias(code: np.ndarray, block: int, words: int) -> None:
+    first = second = 0
+    for j in range(block * BLOCK, min(block * BLOCK + BLOCK, words)):
+        word = code[np.uint64(j)]
+        first += np.int8(word) + np.int8(word >> 8)
+        second += np.int8(word >> 16) + np.int8(word >> 24)
+    code[words + block] = (-128 * first & 0xFFFF) | (-128 * second << 16)
 
 
 @inlined

@@ -134,7 +134,8 @@ def enclose(b: Builder, box: Value, approx: Value, size: Value, padded: Value) -
     with b.loop(size, LANES) as j:
         values = b.read(approx, j, vector)
         for offset, bound in ((j, values), (b.add(padded, j), b.fneg(values))):
-            b.write(b.least(b.read(box, offset, vector), bound), box, offset)
+            # LLVM would make `least` a masked store, which is slow on AMD's CPUs.
+            b.write(b.math("minnum", b.read(box, offset, vector), bound), box, offset)
 
 
 @intrinsic("float32")

@@ -4,6 +4,7 @@ A leaf is stored as panels of PANEL rows. Within a panel each 32-bit word of the
 quantization.py) lies contiguously, so one load serves WIDTH rows and one broadcast serves a query.
 """
 
+from itertools import chain
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -23,7 +24,10 @@ MANY, FEW = 8 if WIDTH == 16 or "neon" in FEATURES else 5, 2
 #: INT16 and INT8 serve SQUARES, and MINIMA serves SUM with int16 codes.
 CAPPED = len(NORMS)
 INT16, MINIMA, INT8 = range(2 * CAPPED, 2 * CAPPED + 3)
-HAS_INT8 = {16: "avx512vnni", 8: "avxvnni"}.get(WIDTH) in FEATURES
+HAS_VNNI = {16: "avx512vnni", 8: "avxvnni"}.get(WIDTH) in FEATURES
+#: Without VNNI, AVX2 sums the int8 products of each BLOCK words in int16. See quantization.py.
+SUMS_IN_INT16, BLOCK = WIDTH == 8 and not HAS_VNNI, 32
+HAS_INT8 = HAS_VNNI or SUMS_IN_INT16
 
 #: The words that follow an integer code: its step, its own term in a distance (its squared
 #: length, or under MINIMA its sum), its error, and where the integer dot product starts.
@@ -31,6 +35,7 @@ STEP, OWN, ERROR, BIAS = range(4)
 TRAILER = 4
 
 INTEGERS = ir.VectorType(I32, WIDTH)
+_ONES = INTEGERS([0x10001] * WIDTH)  # as int16
 _HALVES = (0, WIDTH)
 
 
@@ -136,16 +141,13 @@ def _product_tile(
     As (q - x)^2 is q^2 + x^2 - 2qx, so |q - x| is q + x - 2 min(q, x).
     """
 
-    def own(query: _TileQuery, field: int, element: ir.Type = F32) -> Value:
-        return b.splat(b.read(b.at(query.code, words), field, element))
+    def own(query: _TileQuery, field: int) -> Value:
+        return b.splat(b.read(b.at(query.code, words), field, F32))
 
-    totals = [[b.variable(own(query, BIAS, I32)) for _ in _HALVES] for query in queries]
-    with b.loop(words) as j:
-        columns = _word(b, panel, j, INTEGERS)
-        for query, pair in zip(queries, totals, strict=True):
-            value = b.splat(b.read(query.code, j, I32))
-            for column, total in zip(columns, pair, strict=True):
-                b.store(add_products(b, kind, b.load(total), column, value), total)
+    if kind == INT8 and SUMS_IN_INT16:
+        totals = _sum_blocks(b, panel, words, queries)
+    else:
+        totals = _sum_products(b, kind, panel, (I64(0), words, b.add(words, I64(BIAS))), queries)
     steps, terms, errors = (
         _word(b, panel, b.add(words, I64(field)), FLOATS) for field in (STEP, OWN, ERROR)
     )
@@ -165,13 +167,52 @@ def _product_tile(
         _report(b, query, row, keys, within)
 
 
-def add_products(b: Builder, kind: int, total: Value, rows: Value, query: Value) -> Value:
+def _sum_products(
+    b: Builder, kind: int, panel: Value, places: tuple[Value, ...], queries: list[_TileQuery]
+) -> list[list[Value]]:
+    """Sum the products of some words. `places` are the first, their number, and the bias."""
+    first, count, bias = places
+    totals = [[b.variable(b.splat(b.read(q.code, bias, I32))) for _ in _HALVES] for q in queries]
+    with b.loop(count) as j:
+        columns = _word(b, panel, b.add(first, j), INTEGERS)
+        for query, pair in zip(queries, totals, strict=True):
+            value = b.splat(b.read(query.code, b.add(first, j), I32))
+            for column, total in zip(columns, pair, strict=True):
+                b.store(_add_products(b, kind, b.load(total), column, value), total)
+    return totals
+
+
+def _sum_blocks(
+    b: Builder, panel: Value, words: Value, queries: list[_TileQuery]
+) -> list[list[Value]]:
+    """Sum each block in int16, from its own bias, and the blocks in int32."""
+    n_blocks = b.udiv(b.add(words, I64(BLOCK)), I64(BLOCK + 1))
+    words, totals = (
+        b.sub(words, n_blocks),
+        [[b.variable(INTEGERS(None)) for _ in _HALVES] for _ in queries],
+    )
+    with b.loop(n_blocks) as block:
+        first = b.mul(block, I64(BLOCK))
+        count = b.llvm("llvm.umin.i64", I64, b.sub(words, first), I64(BLOCK))
+        sums = _sum_products(b, INT8, panel, (first, count, b.add(words, block)), queries)
+        for total, part in zip(chain(*totals), chain(*sums), strict=True):
+            b.store(_add_products(b, INT16, b.load(total), b.load(part), _ONES), total)
+    return totals
+
+
+def _add_products(b: Builder, kind: int, total: Value, rows: Value, query: Value) -> Value:
     """Add to each lane the dot product of its word's two int16 or four int8 values."""
     narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
     if kind == MINIMA:
         least = b.math("smin", b.bitcast(rows, narrow), b.bitcast(query, narrow))
-        rows, query = b.bitcast(least, INTEGERS), INTEGERS([0x10001] * WIDTH)
-    if HAS_INT8:
+        rows, query = b.bitcast(least, INTEGERS), _ONES
+    if kind == INT8 and SUMS_IN_INT16:
+        octets = (
+            b.bitcast(word, ir.VectorType(ir.IntType(8), 4 * WIDTH)) for word in (rows, query)
+        )
+        pairs = b.llvm("llvm.x86.avx2.pmadd.ub.sw", narrow, *octets)
+        return b.bitcast(b.add(b.bitcast(total, narrow), pairs), INTEGERS)
+    if HAS_VNNI:
         name = f"llvm.x86.avx512.{'vpdpbusd' if kind == INT8 else 'vpdpwssd'}.{32 * WIDTH}"
         return b.llvm(name, INTEGERS, total, rows, query)
     products = b.mul(*(b.sext(b.bitcast(word, narrow), wide) for word in (rows, query)))
@@ -187,5 +228,9 @@ def _report(
 ) -> None:
     for half, key in zip(_HALVES, keys, strict=True):
         b.write(key, b.at(query.keys, row), half)
-    bits = b.bitcast(b.pick(within[0], range(PANEL), within[1]), ir.IntType(PANEL))
-    b.write(bits, query.hits, b.lshr(row, I64(3)))
+    # AVX2 takes five instructions to join two masks, and one to read each.
+    masks = within if WIDTH == 8 else [b.pick(within[0], range(PANEL), within[1])]
+    for at, mask in enumerate(masks):
+        b.write(
+            b.bitcast(mask, ir.IntType(mask.type.count)), b.at(query.hits, at), b.lshr(row, I64(3))
+        )
