@@ -52,8 +52,35 @@ def thread_map[Item, Result](
     threads = min(threads or available_cores(), len(items))
     if threads <= 1:
         return [work(item) for item in items]
-    with _pool(threads) as start:
-        return [future.result() for future in [start(partial(work, item)) for item in items]]
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+    failures: dict[int, BaseException] = {}
+
+    def drain() -> None:
+        for at, item in _popped(waiting):
+            try:
+                results[at] = work(item)
+            except BaseException as failure:
+                failures[at] = failure
+                waiting.clear()
+
+    # The caller works too, which spares a small job the millisecond that handing over takes.
+    with _pool(threads - 1) as start:
+        try:
+            for _ in range(threads - 1):
+                start(drain)
+            drain()
+        finally:
+            waiting.clear()
+    if failures:
+        raise failures[min(failures)]
+    return [results[at] for at in range(len(items))]
+
+
+def _popped[Item](waiting: deque[Item]) -> Iterator[Item]:
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from knnframe.search.compiled.quantization import count_words, fit_quantizer
 from knnframe.search.compiled.refine import refine
 from knnframe.search.compiled.rescore import rescore
 from knnframe.search.compiled.target import WIDTH, check_array_layout
-from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16, MINIMA
+from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16, MINIMA, SUMS_IN_INT16
 from knnframe.search.compiled.tree import sort_by_leaf
 from knnframe.search.compiled.walk import new_walk, walk
 from knnframe.search.distance import Distance, Space
@@ -28,6 +28,8 @@ MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 1
 #: The queries in the smallest state.
 _FEWEST = 16
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
+#: On AVX2, int8 tiles repay the rescoring of a neighbour from about this many cells in the table.
+_CELLS_FOR_INT8 = 40_000
 
 
 class CompiledDense(Dense):
@@ -60,6 +62,8 @@ class Tiled:
         self.space, self.flat = space, flatten(space)
         d, self._spare = space.shape[1], 8
         kinds = self.kinds(space) if kind is None else [kind]
+        if SUMS_IN_INT16 and kind is None and space.points.size < _CELLS_FOR_INT8 * k:
+            kinds = [each for each in kinds if each != INT8]
         quantizer = fit_quantizer(space, self.flat.norm, max(kinds) >= INT16)
         leaf_size = 256 if d <= 8 else 512
         bare = build_tree(
@@ -117,9 +121,10 @@ class Tiled:
         """Share out the positions of the queries, so that a batch lies in one part of the tree."""
         m, work = len(queries), self._work
         most = min(MOST_QUERIES, max(MOST_NEIGHBORS // k, 64), max(MOST_WORK // work, _FEWEST))
-        # A batch needs a millisecond of work to be worth a thread.
-        least = max(10**6 // (700 + 40 * k + work // 100), min(-(-m // threads), 128), _FEWEST)
-        size = min(most, max(-(-m // (4 * threads)), least))
+        # A batch needs a millisecond of work to be worth a thread, and four to be worth a cut.
+        worthy = max(10**6 // (700 + 40 * k + work // 100), min(-(-m // threads), 128), _FEWEST)
+        each = min(max(m // (4 * worthy * threads), 1), 4)
+        size = min(most, max(-(-m // (each * threads)), worthy))
         if m <= size:
             return [np.arange(m)] if m else []
         order, _ = sort_by_leaf(
