@@ -191,6 +191,31 @@ def test_one_outlier_neither_blunts_the_integer_filter_nor_loses_a_neighbour(kin
     assert engine.effort(queries, 5).measured < 20 * len(queries)
 
 
+@pytest.mark.skipif(not HAS_INT8, reason="needs int8 tiles")
+@pytest.mark.parametrize("d", [3, 127, 128, 129, 260, 1100])
+@pytest.mark.parametrize("pattern", [[1], [1, -1], [1, 1, 0, 0], [0, 0, -1, -1], [1, 1, *[0] * 30]])
+def test_int8_sums_do_not_overflow_on_rows_of_equal_and_parallel_values(d, pattern):
+    rng = np.random.default_rng(d)
+    rows = np.resize(pattern, d) * rng.choice([-1.0, 0, 1], (300, 1)) + rng.normal(
+        0, 1e-3, (300, d)
+    )
+    tags, space = np.zeros(300, np.int32), Space(rows, euclidean(d))
+    engines = Dense(space, tags), Tiled(space, tags, 3, threads=1, kind=INT8)
+    assert_same_bits(*(each.search(rows[:12], 3, Ignored(), ORDERED) for each in engines), tags)
+
+
+def test_the_boxes_of_other_tags_spare_a_barred_search_much_of_the_border():
+    rows, _, distance, queries = make_case(1, "round", "euclidean", 60_000, 1000, 3)
+    tags, queries = (rows[:, 0] > 0.3).astype(np.int32), queries[queries[:, 0] < -0.5]
+    engine = Tiled(Space(rows, distance), tags, 5, threads=1)
+    arguments = queries, 5, Ignored(tag=np.zeros(len(queries))), ORDERED
+    found, tight = engine._search(*arguments)
+    engine._barring.boxes[:] = engine.tree.boxes[:, None]
+    wanted, loose = engine._search(*arguments)
+    assert_same_bits(found, wanted, tags)
+    assert tight.swept < 0.8 * loose.swept
+
+
 def test_rows_that_a_shared_step_clips_are_still_found():
     rows, tags, distance, queries = make_case(8, "round", "manhattan", 4000, 20, 32)
     rows[1:40, 3] += 500

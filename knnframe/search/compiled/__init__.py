@@ -11,6 +11,7 @@ survive to the end are measured.
     tree.py          the splits, learned from a sample
     quantization.py  a point as float32, int16 or int8 words
     packing.py       the boxes and the leaves
+    barring.py       tighter boxes, for queries that bar a tag
     walk.py          the filter
     tiles.py         its inner loop: a few queries against a leaf
     rescore.py       a second, finer filter after int8 tiles

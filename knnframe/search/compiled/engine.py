@@ -8,9 +8,10 @@ import numpy as np
 
 from knnframe.search.brute import Dense
 from knnframe.search.compiled import jit
+from knnframe.search.compiled.barring import Barring, prepare_barring
 from knnframe.search.compiled.duplicates import LAST
 from knnframe.search.compiled.measure import flatten, measure_all
-from knnframe.search.compiled.packing import build_tree, pack, with_tags
+from knnframe.search.compiled.packing import build_tree, pack
 from knnframe.search.compiled.quantization import count_words, fit_quantizer
 from knnframe.search.compiled.refine import refine
 from knnframe.search.compiled.rescore import rescore
@@ -60,7 +61,7 @@ class Tiled:
         self, space: Space, tags: np.ndarray, k: int, threads: int, kind: int | None = None
     ) -> None:
         self.space, self.flat = space, flatten(space)
-        d, self._spare = space.shape[1], 8
+        d, self._spare, self._barring = space.shape[1], 8, Barring()
         kinds = self.kinds(space) if kind is None else [kind]
         if SUMS_IN_INT16 and kind is None and space.points.size < _CELLS_FOR_INT8 * k:
             kinds = [each for each in kinds if each != INT8]
@@ -149,8 +150,8 @@ class Tiled:
         m, wanted = len(queries), k + (ignored.row is not None)
         left_out = np.full(m, -1) if ignored.row is None else ignored.row.astype(np.int64)
         barred = np.asarray(() if ignored.tag is None else ignored.tag, np.int32)
-        if len(barred) and not len(self.tree.only_tags):
-            self.tree = with_tags(self.tree)
+        if len(barred) and not len(self._barring.placed):
+            self._barring = prepare_barring(self.flat.points, self.tree, self.quantizer)
         # Queries unlike the rows may escape the boxes that the trial went by.
         most_swept = max(2 * MOST_WORK // self.quantizer.words, _FEWEST * len(self.tree.order))
         while True:
@@ -160,7 +161,7 @@ class Tiled:
             room = MOST_CANDIDATES * min(1 + self.space.points.size // 2**22, 4)
             if capacity > room and m > 1:
                 return None
-            state = new_walk(self.tree, self.quantizer, m, wanted, barred, capacity)
+            state = new_walk(self.tree, self.quantizer, m, wanted, barred, self._barring, capacity)
             logged, swept = walk(self.tree, self.quantizer, queries, state, most_swept)
             if swept > most_swept:
                 return None
@@ -186,5 +187,5 @@ def load() -> None:
     tiled = Tiled(space, tags, 1, 1, Tiled.kinds(space, 0)[0])
     tiled.batches(rows, 1, threads=1)
     for engine in (tiled, CompiledDense(space, tags)):
-        engine.search(rows[:1], 1, Ignored(), ORDERED)
+        engine.search(rows[:1], 1, Ignored(tag=np.ones(1)), ORDERED)
     jit.mark_complete()

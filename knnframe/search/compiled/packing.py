@@ -14,8 +14,6 @@ from knnframe.threads import spans, thread_map
 
 _CELLS_PER_TASK = 2**20
 _FETCHED = 1024
-_NO_TAGS = np.empty(0, np.int32)
-MIXED = -1
 
 
 class Tree(NamedTuple):
@@ -31,9 +29,6 @@ class Tree(NamedTuple):
     boxes: np.ndarray  # (nodes, 2, padded columns) the approximations' minima and negated maxima
     panels: np.ndarray  # (panels, words, PANEL)
     fine: np.ndarray  # by position, what `write_fine` gives; empty unless the panels are int8
-    # These are empty until `with_tags` gives them.
-    placed_tags: np.ndarray = _NO_TAGS  # by position
-    only_tags: np.ndarray = _NO_TAGS  # by node: the tag of all its rows, or else MIXED
 
 
 def build_tree(
@@ -80,20 +75,6 @@ def pack(points: np.ndarray, tree: Tree, quantizer: Quantizer, threads: int) -> 
     thread_map(fill, spans(len(leaves), leaves_per_task), threads)
     _enclose_children(nodes, tree.boxes)
     return tree
-
-
-def with_tags(tree: Tree) -> Tree:
-    """Give the tree with what a walk needs to pass over the rows of a tag."""
-    nodes, placed = tree.nodes, np.full(len(tree.order) + 64, MIXED, np.int32)
-    tree.tags.take(tree.order, out=placed[:-64])
-    changes = np.flatnonzero(placed[1:] != placed[:-1])
-    is_one_run = changes[changes.searchsorted(nodes["start"])] + 1 >= nodes["stop"]
-    only = np.where(is_one_run, placed[nodes["start"]], MIXED)
-    inner = np.flatnonzero(nodes["cut"] < np.inf)
-    left = nodes["left"][inner]
-    for _ in range(tree.depth):
-        only[inner] = np.where(only[left] == only[left + 1], only[left], MIXED)
-    return tree._replace(placed_tags=placed, only_tags=only)
 
 
 @kernel

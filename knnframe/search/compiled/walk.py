@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from knnframe.search.approximation import FLOOR, ROUNDING, TRUSTED
+from knnframe.search.compiled.barring import NO_TAG, Barring, box_without
 from knnframe.search.compiled.jit import aligned, inlined, kernel
-from knnframe.search.compiled.packing import MIXED, Tree
+from knnframe.search.compiled.packing import Tree
 from knnframe.search.compiled.quantization import Quantizer, approximate, quantize
 from knnframe.search.compiled.simd import (
     GROUPS,
@@ -43,6 +44,7 @@ class WalkState(NamedTuple):
 
     k: int
     barred: np.ndarray  # (m,) a tag whose rows do not count; or empty
+    barring: Barring
     approx: np.ndarray  # (m, padded columns) approximations
     codes: np.ndarray  # (m, words)
     slack: np.ndarray  # (m,) as in approximation.py
@@ -57,12 +59,19 @@ class WalkState(NamedTuple):
 
 
 def new_walk(
-    tree: Tree, quantizer: Quantizer, m: int, k: int, barred: np.ndarray, capacity: int
+    tree: Tree,
+    quantizer: Quantizer,
+    m: int,
+    k: int,
+    barred: np.ndarray,
+    barring: Barring,
+    capacity: int,
 ) -> WalkState:
     """Set memory aside for a walk that may keep `capacity` candidates."""
     return WalkState(
         k,
         barred,
+        barring,
         aligned(m, len(quantizer.caps)),
         np.empty((m, quantizer.words), np.float32),
         np.empty(m, np.float32),
@@ -96,11 +105,10 @@ def walk(
         pending -= 1
         visit = state.visits[pending]
         number, home, home_end, start = visit[0], visit[1], visit[2], visit[4]
-        node, box = tree.nodes[number], tree.boxes[number]
-        end, only_tag = start, tree.only_tags[number] if len(state.barred) else MIXED
+        node, end = tree.nodes[number], start
         for stretch in (3, 5):
             ids = lists[visit[stretch] : visit[stretch + 1]]
-            end = _admit(quantizer, state, box, only_tag, ids, end)
+            end = _admit(tree, quantizer, state, number, ids, end)
         if end == start and home == home_end:
             continue
         if node.left == number:
@@ -157,18 +165,16 @@ def _start(quantizer: Quantizer, queries: np.ndarray, state: WalkState) -> None:
 
 @inlined
 def _admit(
-    quantizer: Quantizer,
-    state: WalkState,
-    box: np.ndarray,
-    only_tag: int,
-    ids: np.ndarray,
-    end: int,
+    tree: Tree, quantizer: Quantizer, state: WalkState, number: int, ids: np.ndarray, end: int
 ) -> int:
     """Add to the lists, at `end`, the queries that have the box within the radius."""
     for i in range(len(ids)):
-        q = ids[i]
-        if only_tag != MIXED and only_tag == state.barred[q]:
-            continue
+        q, box = ids[i], tree.boxes[number]
+        if len(state.barred):
+            tags = state.barring.pairs[number]
+            if tags[0] == state.barred[q] and tags[1] == NO_TAG:
+                continue
+            (box,) = box_without(tree, state.barring, number, state.barred[q])
         key = box_key(quantizer.norm, box, state.approx[q], quantizer.caps, box.shape[1])
         radius = state.radius[q]
         state.lists[np.uint64(end)] = q
@@ -198,7 +204,7 @@ def _scan_leaf(
             # Queries at home come last. Sweeping twice is cheaper than logging their whole leaf.
             seeded = not seeded and state.radius[group[-1]] == np.inf and size > state.k + 8
             if seeded:
-                _seed(quantizer, state, panels, tree.placed_tags[position:], size, group)
+                _seed(quantizer, state, panels, state.barring.placed[position:], size, group)
                 continue
             while words:
                 word, words = lowest_bit(words), words & (words - 1)
@@ -272,7 +278,7 @@ def _log_hits(
     best, k, trailer = state.best[q], state.k, np.uint32(quantizer.words - TRAILER)
     bits, keys = state.hits[word], state.keys[word // HIT_WORDS]
     if len(state.barred):
-        bits &= differing(tree.placed_tags, position + word % HIT_WORDS * 64, state.barred[q])
+        bits &= differing(state.barring.placed, position + word % HIT_WORDS * 64, state.barred[q])
     while bits:
         i, bits = np.uint32(word % HIT_WORDS * 64 + lowest_bit(bits)), bits & (bits - 1)
         key, error = keys[i], np.float32(0)
