@@ -64,7 +64,9 @@ def cpu_features() -> set[str]:
     features = {name[1:] for name in (listed or "").split(",") if name.startswith("+")}
     if os.getenv("NUMBA_ENABLE_AVX") == "0":
         features = {name for name in features if not name.startswith("avx")}
-    return features
+    # Every 64-bit ARM has NEON, though LLVM lists no features on Apple silicon.
+    is_arm = llvm.get_process_triple().startswith(("aarch64", "arm64"))
+    return features | {"neon"} if is_arm else features
 
 
 CPU, FEATURES = llvm.get_host_cpu_name(), cpu_features()
