@@ -186,13 +186,15 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--save", type=Path, help="add the times to this JSON file, and show all")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
     left_out = [name for name in PEERS if name.startswith(tuple(options.without))]
     here, there = Contest(), RemoteContest(options.intelex)
     contests = {
         name: there if "intelex" in name else here for name in PEERS if name not in left_out
     }
-    load_kernels()
+    # Timing NumPy in place of kernels that failed would be no race.
+    with warnings.catch_warnings(action="error"):
+        load_kernels()
+    warnings.simplefilter("ignore")
     results = json.loads(options.save.read_text()) if options.save and options.save.exists() else {}
     for group, cases in GROUPS.items():
         for case in cases:

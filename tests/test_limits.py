@@ -6,10 +6,11 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import knnframe as kf
-from knnframe.limits import MOST_CLASSES
+from knnframe.limits import MOST_CLASSES, require_memory
 
 UNDER_A_CAP = """
 import resource, warnings
@@ -60,6 +61,13 @@ def test_results_too_large_are_refused_under_a_memory_cap():
         "Cosine distance on 10,080 coordinates",
     ]
     assert "about 8.0 GB" in lines[0] and "fewer queries" in lines[0]
+
+
+def test_the_machine_s_memory_is_the_limit_on_windows_and_macos(monkeypatch):
+    monkeypatch.setattr(psutil, "LINUX", False)
+    require_memory(1 << 27, "A table", "Ask for less.")
+    with pytest.raises(kf.KnnframeError, match=r"A table would take about .* Ask for less"):
+        require_memory(psutil.virtual_memory().total, "A table", "Ask for less.")
 
 
 def test_too_many_classes_are_refused():

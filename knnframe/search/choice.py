@@ -1,34 +1,18 @@
 """Which engine a job gets. Costs are rough seconds on one core; no answer depends on them."""
 
-from typing import Protocol
-
 import numpy as np
 
 from knnframe.search.brute import Dense, Filtered
 from knnframe.search.distance import Distance, Space
 from knnframe.search.loading import should_use_kernels
 from knnframe.search.metrics import SQUARES
-from knnframe.search.neighborhoods import Ignored, Neighborhoods
 from knnframe.threads import ForkSafeLock
 lazy from knnframe.search.compiled.engine import CompiledDense, Tiled
 
 _lock = ForkSafeLock()
 
 
-class Engine(Protocol):
-    """A way to search a space."""
-
-    space: Space
-    #: For each row, one row of all that have its point and tag; empty unless copies were sought.
-    stand_ins: np.ndarray
-
-    def batches(self, queries: np.ndarray, k: int, threads: int) -> list[np.ndarray]:
-        """Share out the positions of the queries."""
-
-    def search(
-        self, queries: np.ndarray, k: int, ignored: Ignored, detail: int
-    ) -> Neighborhoods | None:
-        """Search for one batch of points, or give None to have it in smaller parts."""
+type Engine = Dense | Tiled
 
 
 class Engines:

@@ -1,13 +1,15 @@
 """The training rows, ready to be searched."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from knnframe.search.choice import Engines
+from knnframe.search.choice import Engine, Engines
 from knnframe.search.distance import Distance
+from knnframe.search.loading import is_compiling
 from knnframe.search.neighborhoods import (
     COUNTS,
     ORDERED,
@@ -19,6 +21,8 @@ from knnframe.search.neighborhoods import (
 from knnframe.threads import available_cores, thread_map
 
 Visit = Callable[[np.ndarray, Neighborhoods], object]
+
+_GAPS_MEANWHILE = 2**29
 
 
 class Index:
@@ -40,7 +44,7 @@ class Index:
         return Index, (self.rows, self.distance, self.tags)
 
     def stand_ins(self, k: int, threads: int | None) -> np.ndarray:
-        """Give `Engine.stand_ins`, of the engine that would search for every row."""
+        """Give for each row one of all that have its point and tag; none if copies are few."""
         return self._engines.choose(len(self.rows), k, threads or available_cores()).stand_ins
 
     def scan(
@@ -62,13 +66,10 @@ class Index:
         query's k rows may come in any order; `counts_only` then asks for no more than COUNTS.
         If `copies_only`, an extra entry stands for identical rows alone.
         """
-        if not len(queries):
-            return
         k, threads, queries = int(k), threads or available_cores(), np.ascontiguousarray(queries)
-        engine = self._engines.choose(len(queries), k, threads)
         detail = ORDERED if ordered else COUNTS if counts_only else UNORDERED
 
-        def search_batch(positions: np.ndarray) -> list[np.ndarray]:
+        def search_batch(engine: Engine, positions: np.ndarray) -> list[np.ndarray]:
             """Give the batches that must take the place of this one."""
             points = engine.space.locate(queries.take(positions, axis=0))
             hoods = engine.search(points, k, Ignored(leave_out, barred).take(positions), detail)
@@ -80,9 +81,15 @@ class Index:
             visit(positions, hoods)
             return []
 
-        batches = engine.batches(queries, k, threads)
-        while batches:
-            batches = [*chain.from_iterable(thread_map(search_batch, batches, threads))]
+        start = 0
+        while left := len(queries) - start:
+            engine = self._engines.choose(left, k, threads)
+            # NumPy takes a little at a time, so that the kernels can take over once they are made.
+            size = min(left, _GAPS_MEANWHILE // self.rows.size + 16) if is_compiling() else left
+            batches = [start + at for at in engine.batches(queries[start:][:size], k, threads)]
+            while batches:
+                batches = [*chain(*thread_map(partial(search_batch, engine), batches, threads))]
+            start += size
 
     def search(
         self,

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from knnframe.search.compiled import cache
 from tests.search.processes import python
 
 PROGRAM = """
@@ -60,3 +61,14 @@ def test_a_warm_cache_is_only_read(program, warm):
         os.utime(path, (0, 0))
     assert python(program, NUMBA_CACHE_DIR=warm).stdout == "42 loaded\n"
     assert {path.stat().st_mtime for path in [warm, *warm.rglob("*")]} == {0}
+
+
+def test_the_folder_is_the_platform_s_unless_the_user_names_one(monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "user_cache_path", lambda name, appauthor: tmp_path / "usual" / name)
+    names = ["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"]
+    for name in names:
+        monkeypatch.delenv(name, raising=False)
+    assert cache.folder.__wrapped__().parent == tmp_path / "usual" / "knnframe"
+    for name in names:
+        monkeypatch.setenv(name, str(tmp_path / name))
+        assert cache.folder.__wrapped__().parent == tmp_path / name / "knnframe"

@@ -46,6 +46,36 @@ for _ in range(3):
     index = Index(rows, Distance("euclidean", np.ones(1), np.zeros(1, bool)))
     print(index.search(rows, 3).rows[7].tolist())
 """
+#: Copying the kernels from a warm cache, once NumPy has answered, stands for compiling them.
+MEANWHILE = """
+import sys
+import numpy as np
+from knnframe.search import Distance, Index, index, loading
+from knnframe.search.compiled.cache import folder
+
+loading.COMPILING, index._GAPS_MEANWHILE = 0, 0
+loading._COMPILE = f'''
+import shutil, time
+from knnframe.search.compiled.cache import folder
+for _ in range(6000):
+    if (folder() / "answered").exists():
+        break
+    time.sleep(0.01)
+shutil.copytree({sys.argv[1]!r}, folder(), dirs_exist_ok=True)
+'''
+rows, used = np.arange(6000.0)[:, None], []
+searched = Index(rows, Distance("euclidean", np.ones(1), np.zeros(1, bool)))
+nearest = np.full(len(rows), -1)
+
+def visit(positions, found):
+    nearest[positions] = found.rows[:, 0]
+    used.append(type([*searched._engines._built.values()][-1]).__name__)
+    (folder() / "answered").touch()
+    loading._loader._compiler.wait()
+
+searched.scan(rows, 1, visit, threads=1)
+print([used[0], used[-1]], (nearest == rows[:, 0]).all(), "numba" in sys.modules)
+"""
 LOADING = """
 import sys, knnframe.search
 knnframe.search.load_kernels()
@@ -92,6 +122,12 @@ def test_kernels_that_fail_are_reported_once_and_numpy_searches(tmp_path, librar
     done = python("-W", "always", "-c", BROKEN, library, NUMBA_CACHE_DIR=tmp_path)
     assert done.stdout == "[7, 6, 8]\n" * 3
     assert done.stderr.count("The compiled search is not available") == 1 and library in done.stderr
+
+
+def test_numpy_searches_until_another_process_has_compiled(job, tmp_path):
+    done = python("-c", MEANWHILE, cache.folder(), NUMBA_CACHE_DIR=tmp_path)
+    assert done.stdout == "['Filtered', 'Tiled'] True False\n"
+    assert done.stderr.count("compiling the search engine") == 1
 
 
 def test_an_index_needs_no_tags(job):

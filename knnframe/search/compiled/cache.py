@@ -41,6 +41,12 @@ def is_warm() -> bool:
     return False
 
 
+def is_writable() -> bool:
+    """Say whether one process can leave kernels for another."""
+    write("probe", b"yes")
+    return read("probe") is not None
+
+
 def read(name: str) -> bytes | None:
     """Give what was written under a name, unless it is missing or damaged."""
     with suppress(*_UNUSABLE):
