@@ -30,7 +30,8 @@ import knnframe as kf
 from benchmarks.timing import RESIDENT_UNIT, hardware, markdown_table, race
 from knnframe.dask import reading
 from knnframe.dask.cluster import local_cluster
-from knnframe.search import available_cores, load_kernels
+from knnframe.search import load_kernels
+from knnframe.threads import available_cores
 
 SETTINGS = {"label": "label", "k": 10, "scale": "standard"}
 #: By number of columns: the training rows and the queries.

@@ -10,7 +10,7 @@ import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from knnframe.search import available_cores
+from knnframe.threads import available_cores
 
 #: Idle BLAS and OpenMP threads spin for a while, which would slow the next contender.
 _PAUSE = 0.12

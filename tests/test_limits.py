@@ -35,7 +35,7 @@ for job in [
     lambda: kf.fit(wide, k=1, **plain).explain(pd.concat([wide] * 8)),
     lambda: copies.neighbors(queries[:320], all_ties=True),
     lambda: copies.explain(queries[:320]).shape,
-    lambda: kf.evaluate(train, k=1, **plain),
+    lambda: kf.evaluate(train, k=1, **plain).confusion,
     lambda: kf.fit(wide, k=1, metric="cosine", categorical=range(40), **plain).predict(wide[:1]),
 ]:
     try:
@@ -57,7 +57,7 @@ def test_results_too_large_are_refused_under_a_memory_cap():
         "The explanation",
         "A neighbour table of 6,400,000 rows",
         "(320, 6)",
-        "A confusion matrix of 10,000 classes",
+        "The whole confusion matrix",
         "Cosine distance on 10,080 coordinates",
     ]
     assert "about 8.0 GB" in lines[0] and "fewer queries" in lines[0]

@@ -20,7 +20,6 @@ from knnframe.search.index import Index
 from knnframe.search.loading import load_kernels
 from knnframe.search.metrics import METRICS
 from knnframe.search.neighborhoods import TIE, Collector, Neighborhoods, merge, stack
-from knnframe.threads import available_cores
 
 __all__ = [
     "METRICS",
@@ -29,7 +28,6 @@ __all__ = [
     "Distance",
     "Index",
     "Neighborhoods",
-    "available_cores",
     "load_kernels",
     "merge",
     "stack",

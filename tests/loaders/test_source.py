@@ -35,7 +35,8 @@ def test_a_pipe(tmp_path):
 
 
 def test_the_home_folder(write, monkeypatch):
-    monkeypatch.setenv("HOME", str(write(TEXT).parent))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(write(TEXT).parent))
     assert cells(load("~/t.csv")) == TABLE
 
 

@@ -151,7 +151,7 @@ def _longest_share(approx: np.ndarray, size: int) -> float:
 
 @inlined
 def _write_bias(code: np.ndarray, block: int, words: int) -> None:
-    first = second = 0
+    first = second = np.int64(0)
     for j in range(block * BLOCK, min(block * BLOCK + BLOCK, words)):
         word = code[np.uint64(j)]
         first += np.int8(word) + np.int8(word >> 8)
