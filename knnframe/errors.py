@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
 from inspect import currentframe
-from shlex import quote
+
+from knnframe.shell import command_line
 
 #: Set by the command line, so that remedies name flags and not keyword arguments.
 speaks_in_flags: ContextVar[bool] = ContextVar("speaks_in_flags", default=False)
@@ -47,7 +48,7 @@ def option(name: str, value: object = ...) -> str:
     if value is False:
         return f"--no-{flag}"
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    return f"--{flag} {quote(text)}"
+    return command_line([f"--{flag}", text])
 
 
 def printable(text: object) -> str:

@@ -80,3 +80,10 @@ def test_a_notice_points_at_the_users_line():
     with pytest.warns(kf.KnnframeWarning, match="as the label") as notices:
         kf.fit(TRAIN.rename(columns={"label": "class"}), k=1)
     assert notices[0].filename == __file__
+
+
+def test_a_remedy_is_quoted_for_the_windows_prompt(monkeypatch):
+    monkeypatch.setattr("knnframe.shell.IS_WINDOWS", True)
+    monkeypatch.setattr("psutil.Process.parents", lambda _: [])
+    with speaks_in_flags.set(True):
+        assert option("exclude", ["unit price"]) == '--exclude "unit price"'

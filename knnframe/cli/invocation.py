@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from knnframe.cli import shell, values
+from knnframe import shell
+from knnframe.cli import values
 from knnframe.cli.flags import RIVALS, SETTINGS, Flag
 from knnframe.errors import KnnframeError, option
 from knnframe.settings import COLUMN_LISTS

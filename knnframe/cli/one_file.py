@@ -19,7 +19,6 @@ from knnframe.classifier.calls import Call
 from knnframe.classifier.fitted import Fitted
 from knnframe.cli import flags, values
 from knnframe.cli.session import Session, terminal
-from knnframe.cli.shell import until_reader_leaves
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.features import Oddities, Queries, Training, read_queries, read_training
 from knnframe.features.frames import require_column
@@ -28,6 +27,7 @@ from knnframe.files import replacing, require_new
 from knnframe.report.delimited import text_writer
 from knnframe.report.tables import format_of, table_writer
 from knnframe.settings import Settings
+from knnframe.shell import until_reader_leaves
 from knnframe.threads import spans, thread_stream
 
 _CELLS_AT_ONCE = 1 << 21

@@ -16,12 +16,12 @@ from knnframe import loaders
 from knnframe.cli import flags
 from knnframe.cli.invocation import Invocation
 from knnframe.cli.progress import ProgressBar
-from knnframe.cli.shell import until_reader_leaves
 from knnframe.cli.values import trimmed_items
 from knnframe.errors import KnnframeWarning, counted
 from knnframe.report.terminal import Terminal
 from knnframe.report.wording import sizes
 from knnframe.report.writing import ReportOptions, Written, to_json
+from knnframe.shell import until_reader_leaves
 
 _NARROWEST, _WIDEST = 40, 120
 

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from knnframe.cli import run, shell
+from knnframe import shell
+from knnframe.cli import run
 
 TRAIN = "classify data/two_class_train.csv --k 1"
 
