@@ -12,6 +12,7 @@ from knnframe.features.encoders.dates import DateEncoder, days
 from knnframe.features.fingerprints import fingerprints
 
 _FEWEST_GROUPS = 10
+_CLEAR_AGREEMENT = 3.0
 #: Fewer copies than this, or than this share of the rows, hardly move a score.
 _FEWEST_COPIES, _LEAST_COPIED = 5, 0.03
 #: Copies are this many times more than chance would make, were the columns independent.
@@ -22,17 +23,33 @@ _MOST_CONFLICTS = 0.2
 _FEW_VALUES = 5
 
 
-def repeating_id(frame: pd.DataFrame, ids: Iterable[Hashable], n_classes: int) -> Hashable | None:
+def repeating_id(
+    frame: pd.DataFrame, ids: Iterable[Hashable], labels: np.ndarray
+) -> Hashable | None:
     """Of these columns, the one that names patients, say, and not their rows or their classes."""
     sizes = {name: frame[name].nunique() for name in ids if not Column(frame, name).is_nested}
     repeats = {name: frame[name].count() - size for name, size in sizes.items()}
-    fewest = max(_FEWEST_GROUPS, 2 * n_classes)
-    # A patient is preferred to a hospital, and to a visit's id that was pasted twice.
-    return max(
-        (name for name, size in sizes.items() if size >= fewest and repeats[name]),
-        key=lambda name: (20 * repeats[name] >= len(frame), sizes[name], str(name)),
-        default=None,
-    )
+    fewest = max(_FEWEST_GROUPS, 2 * (labels.max() + 1))
+
+    def precedence(name: Hashable) -> tuple[float, bool, int, str]:
+        # Where the labels do not tell, a patient beats a hospital and an id that was pasted twice.
+        agreement = max(_label_agreement(group_codes(frame[name]), labels), _CLEAR_AGREEMENT)
+        return agreement, 20 * repeats[name] >= len(frame), sizes[name], str(name)
+
+    found = [name for name, size in sizes.items() if size >= fewest and repeats[name]]
+    return max(found, key=precedence) if len(found) > 1 else next(iter(found), None)
+
+
+def _label_agreement(groups: np.ndarray, labels: np.ndarray) -> float:
+    """By how many standard errors two rows of a group share a label more often than any two."""
+
+    def count_pairs(codes: np.ndarray) -> int:
+        sizes = np.unique_counts(codes).counts
+        return int(sizes @ (sizes - 1)) // 2
+
+    by_chance = count_pairs(labels) / (len(labels) * (len(labels) - 1) / 2)
+    n_pairs, n_agreeing = count_pairs(groups), count_pairs(groups * (labels.max() + 1) + labels)
+    return (n_agreeing - by_chance * n_pairs) / (n_pairs * by_chance * (1 - by_chance)) ** 0.5
 
 
 def group_codes(cells: pd.Series) -> np.ndarray:

@@ -327,7 +327,7 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
     )
     schema = Schema(label, guess, classes, columns, left_out, id_column, group, time)
     if settings.group is None and time is None:
-        schema = _with_found_group(schema, labelled)
+        schema = _with_found_group(schema, labelled, labels)
     values, low, high = schema.encode(labelled, settings.threads)
     groups = None if schema.group is None else grouping.group_codes(labelled[schema.group])
     times = None if time is None else grouping.read_times(Column(labelled, time))
@@ -336,12 +336,12 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
     return Training(schema, frame, subset, values, labels, groups, known, None, times, finds_copies)
 
 
-def _with_found_group(schema: Schema, frame: pd.DataFrame) -> Schema:
+def _with_found_group(schema: Schema, frame: pd.DataFrame, labels: np.ndarray) -> Schema:
     """Take an id whose values repeat for the group."""
     used = {schema.label, *schema.sources}
     others = (name for name in frame.columns.tolist() if name not in used)
     ids = [name for name in others if name == schema.id or names_an_id(name)]
-    if (group := grouping.repeating_id(frame, ids, len(schema.classes))) is None:
+    if (group := grouping.repeating_id(frame, ids, labels)) is None:
         return schema
     left_out = {name: reason for name, reason in schema.left_out.items() if name != group}
     return replace(schema, group=group, is_group_found=True, left_out=left_out)

@@ -49,6 +49,19 @@ def test_groups_left_out_one_at_a_time_share_their_automatic_choices():
     assert (near["query_id"] // 4 != near["neighbor_id"] // 4).all()
 
 
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"visit_id": np.arange(320) // 2},
+        {"doctor_id": np.arange(320) % 97},
+        {"hospital_id": np.arange(320) // 20},
+    ],
+)
+def test_of_several_ids_the_group_is_the_one_that_the_label_follows(others):
+    result = kf.evaluate(patients().assign(**others), **PLAIN)
+    assert result.error_rate > 0.35 and 'grouped by "patient_id"' in repr(result)
+
+
 def test_grouping_can_be_turned_off():
     assert kf.evaluate(patients(), group=False, **PLAIN).error_rate < 0.05
 
