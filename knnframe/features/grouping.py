@@ -17,6 +17,8 @@ _CLEAR_AGREEMENT = 3.0
 _FEWEST_COPIES, _LEAST_COPIED = 5, 0.03
 #: Copies are this many times more than chance would make, were the columns independent.
 _BEYOND_CHANCE = 30
+#: Chance never repeats this many different rows equally often, as stacking a table does.
+_FEWEST_STACKED = 30
 #: Real copies agree on the label, but for this share of them.
 _MOST_CONFLICTS = 0.2
 #: A column of so few values may be all that tells two copies apart, as a batch number does.
@@ -122,7 +124,9 @@ def _are_few(n_copies: int | np.integer, n_rows: int) -> bool:
 
 def _copies(points: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     n, sizes = len(points), np.bincount(points)
-    if n >= 5 * len(sizes) and 20 * (sizes == 1).sum() < n and not (values % 1 > 0).any():
+    is_saturated = n >= 5 * len(sizes) and 20 * (sizes == 1).sum() < n
+    is_stacked = len(sizes) >= _FEWEST_STACKED and np.gcd.reduce(sizes) > 1
+    if is_saturated and not is_stacked and not (values % 1 > 0).any():
         return None  # Few rows are possible, and nearly all have been seen several times.
     first = np.empty(len(sizes), np.int64)
     first[points] = np.arange(n)

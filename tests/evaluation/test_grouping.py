@@ -84,6 +84,7 @@ COPIES = {
     "twice": lambda rows: [rows, rows],
     "through float32": lambda rows: [rows, rows.astype(dict.fromkeys(rows.columns[:4], "f4"))],
     "with a batch": lambda rows: [rows.assign(batch=1), rows.assign(batch=2)],
+    "whole numbers, six times": lambda rows: [(rows.iloc[:, :4] * 30 // 1).join(rows["label"])] * 6,
     "oversampled": lambda rows: [
         rows.query("label == 'a'"),
         *[rows.query("label == 'b'")[:25]] * 6,
