@@ -27,7 +27,7 @@ from knnframe.evaluation.ranking import Ranking, RankingKeeper
 from knnframe.evaluation.scores import ScoreKeeper, Scores
 from knnframe.features import Levels, Oddities, Training, as_frame, read_queries
 from knnframe.features.frames import require_column
-from knnframe.features.grouping import group_hashes
+from knnframe.features.grouping import group_hashes, index_only_names
 from knnframe.features.levels import MISSING
 from knnframe.settings import DEFAULT_FOLDS, Settings
 
@@ -227,9 +227,13 @@ class Run:
         return None if cells is None else self._trained_groups.codes(cells) >= 0
 
     def _group_cells(self, batch: Batch) -> pd.Series | None:
-        schema = self.training.schema
-        name = None if schema.group is None else schema.find(batch.frame, schema.group)
-        return None if name is None or batch.labels is None else batch.frame[name]
+        schema, frame = self.training.schema, batch.frame
+        if schema.group is None or batch.labels is None:
+            return None
+        if schema.group in index_only_names(frame):
+            return frame.index.get_level_values(schema.group).to_series()
+        name = schema.find(frame, schema.group)
+        return None if name is None else frame[name]
 
     @cached_property
     def _trained_groups(self) -> Levels:

@@ -10,6 +10,8 @@ from knnframe.features.column import Column
 from knnframe.features.encoders import kind_of
 from knnframe.features.encoders.dates import DateEncoder, days
 from knnframe.features.fingerprints import fingerprints
+from knnframe.features.names import names_an_id
+from knnframe.settings import Settings
 
 _FEWEST_GROUPS = 10
 _CLEAR_AGREEMENT = 3.0
@@ -23,6 +25,26 @@ _FEWEST_STACKED = 30
 _MOST_CONFLICTS = 0.2
 #: A column of so few values may be all that tells two copies apart, as a batch number does.
 _FEW_VALUES = 5
+
+
+def index_levels_in_use(frame: pd.DataFrame, settings: Settings) -> list[Hashable]:
+    """The index's levels that must act as columns: the group, the time, or an id that repeats."""
+    return [
+        name
+        for name in index_only_names(frame)
+        if name in (settings.group_column, settings.time)
+        or (settings.group is None and names_an_id(name) and _repeats(frame.index, name))
+    ]
+
+
+def index_only_names(frame: pd.DataFrame) -> list[Hashable]:
+    """The names that pick one level of the index, and no column."""
+    names = [name for name in frame.index.names if name is not None]
+    return [name for name in names if names.count(name) == 1 and name not in frame.columns]
+
+
+def _repeats(index: pd.Index, level: Hashable) -> bool:
+    return not index.get_level_values(level).is_unique
 
 
 def repeating_id(

@@ -313,6 +313,8 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
         raise KnnframeError(
             f"There are no rows to learn from: {name_of(frame)} is empty. Give labelled rows."
         )
+    for name in grouping.index_levels_in_use(frame, settings):
+        frame[name] = frame.index.get_level_values(name)
     label, guess = find_label(frame, label, settings)
     classes, labels = read_classes(frame, label)
     subset, labelled = None, frame

@@ -62,6 +62,22 @@ def test_of_several_ids_the_group_is_the_one_that_the_label_follows(others):
     assert result.error_rate > 0.35 and 'grouped by "patient_id"' in repr(result)
 
 
+@pytest.mark.parametrize("levels", [["patient_id"], ["patient_id", "visit"]])
+def test_an_id_that_repeats_in_the_index_is_the_group(levels):
+    rows = patients().assign(visit=np.arange(320) % 4)
+    train, given = rows.set_index(levels), PLAIN | {"features": ["x0", "x1"]}
+    assert kf.evaluate(train, **given).error_rate == kf.evaluate(rows, **given).error_rate > 0.35
+    assert '160 test rows have a "patient_id"' in repr(
+        kf.evaluate(train[::2], train[1::2], **given)
+    )
+    assert "patient_id" not in train.columns
+
+
+def test_the_index_may_be_the_time():
+    by_index = kf.evaluate(drifting().set_index("day"), time="day", **PLAIN)
+    assert by_index.error_rate == kf.evaluate(drifting(), time="day", **PLAIN).error_rate
+
+
 def test_grouping_can_be_turned_off():
     assert kf.evaluate(patients(), group=False, **PLAIN).error_rate < 0.05
 
