@@ -61,7 +61,7 @@ def _periods(training: Training, n_before: np.ndarray) -> list[Split]:
     period, found = starts.searchsorted(training.times, "right"), []
     for at in range(1, len(starts) + 1):
         learned, held = period < at, period == at
-        if training.groups is not None:
+        if training.groups is not None and training.schema.holds_out_groups:
             learned &= ~np.isin(training.groups, training.groups[held])
         found.append(Split(learned, held))
     return [each for each in found if each.learned.any()]

@@ -48,6 +48,14 @@ class Protocol:
         """Whether the scored rows vote on one another."""
         return len(self.folds) > 1 or self.leaves_out is not None
 
+    def in_learned_groups(self, training: Training) -> np.ndarray:
+        """Which rows are scored by a fold that learned from their group."""
+        assert training.groups is not None
+        groups, is_shared = training.groups, np.zeros(len(training), bool)
+        for held, unseen in self.folds:
+            is_shared[held] = np.isin(groups[held], groups[training.others(unseen)])
+        return is_shared
+
     def answers(
         self, training: Training, settings: Settings, answer: Answerer, is_listed: bool = False
     ) -> list[Answers]:
@@ -136,7 +144,7 @@ def _fold(split: splitting.Split) -> Fold:
 
 def _how_split(training: Training) -> str:
     schema = training.schema
-    said = "" if training.groups is None else f", grouped by {quoted(schema.group)}"
+    said = f", grouped by {quoted(schema.group)}" if schema.holds_out_groups else ""
     if training.times is not None:
         return f", past to future by {quoted(schema.time)}{said}"
     return said + ("" if training.copies is None else ", with copies kept together")

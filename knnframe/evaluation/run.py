@@ -216,15 +216,21 @@ class Run:
         if self.protocol is None:
             cells = self._group_cells(batch)
             return None if cells is None else group_hashes(cells, batch.first_row)
-        if training.units is None:
-            return None
-        units = np.full(len(training.frame), -1)
-        units[training.positions] = training.units
-        return units[batch.positions]
+        return None if training.units is None else self._for_batch(training.units, batch)
 
     def _in_shared_groups(self, batch: Batch) -> np.ndarray | None:
-        cells = None if self.protocol else self._group_cells(batch)
-        return None if cells is None else self._trained_groups.codes(cells) >= 0
+        if self.protocol is None:
+            cells = self._group_cells(batch)
+            return None if cells is None else self._trained_groups.codes(cells) >= 0
+        if self.training.groups is None or self.training.schema.holds_out_groups:
+            return None
+        return self._for_batch(self.protocol.in_learned_groups(self.training), batch)
+
+    def _for_batch(self, of_labelled: np.ndarray, batch: Batch) -> np.ndarray:
+        """From a value for each labelled row to one for each answered row; 0 without a label."""
+        of_frame = np.zeros(len(self.training.frame), of_labelled.dtype)
+        of_frame[self.training.positions] = of_labelled
+        return of_frame[batch.positions]
 
     def _group_cells(self, batch: Batch) -> pd.Series | None:
         schema, frame = self.training.schema, batch.frame

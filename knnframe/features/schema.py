@@ -49,6 +49,11 @@ class Schema:
     time: Hashable | None = None
     is_group_found: bool = False  # whether it is an id that repeats, and the user named none
 
+    @property
+    def holds_out_groups(self) -> bool:
+        """Over time a customer's past may foretell their future, unless the user names a group."""
+        return self.group is not None and (self.time is None or not self.is_group_found)
+
     @cached_property
     def names(self) -> list[Hashable]:
         """The features' names."""
@@ -161,7 +166,12 @@ class Schema:
         said += self.classes.notices("The classes")
         of_columns = [notice for each in self.columns for notice in each.notices()]
         said += of_columns[:_MOST_COLUMN_NOTICES]
-        if self.is_group_found:
+        if self.is_group_found and self.time is not None:
+            said.append(
+                f"The values of {quoted(self.group)} repeat, and earlier rows vote on later ones "
+                f"that share one. {option('group', self.group)} prevents that."
+            )
+        elif self.is_group_found:
             said.append(
                 f"Took {quoted(self.group)} as the group, as its values repeat: rows that share "
                 f"one are held out together. {option('group', False)} splits row by row."

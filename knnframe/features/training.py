@@ -328,7 +328,7 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
         for name in (settings.id, settings.group_column, settings.time, *(settings.keep or ()))
     )
     schema = Schema(label, guess, classes, columns, left_out, id_column, group, time)
-    if settings.group is None and time is None:
+    if settings.group is None:
         schema = _with_found_group(schema, labelled, labels)
     values, low, high = schema.encode(labelled, settings.threads)
     groups = None if schema.group is None else grouping.group_codes(labelled[schema.group])

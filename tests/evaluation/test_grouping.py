@@ -78,6 +78,17 @@ def test_the_index_may_be_the_time():
     assert by_index.error_rate == kf.evaluate(drifting(), time="day", **PLAIN).error_rate
 
 
+def test_over_time_the_rows_of_known_patients_are_scored_apart():
+    train = patients().assign(day=np.random.default_rng(0).permutation(320))
+    result = kf.evaluate(train, time="day", test_size=200, **PLAIN)
+    is_known = train["patient_id"].isin(train.query("day < 120")["patient_id"])
+    rows = result.predictions[~is_known[result.predictions.index]]
+    honest = (rows["actual"] != rows["predicted"]).mean()
+    assert f'{200 - len(rows)} test rows have a "patient_id" that training has' in repr(result)
+    assert f"on the others the error rate is {honest:.1%}" in repr(result)
+    assert kf.evaluate(train, time="day", group="patient_id", **PLAIN).error_rate > 0.35
+
+
 def test_grouping_can_be_turned_off():
     assert kf.evaluate(patients(), group=False, **PLAIN).error_rate < 0.05
 
