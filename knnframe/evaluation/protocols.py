@@ -119,6 +119,10 @@ def plan(training: Training, settings: Settings, folds: Any, test_size: Any, see
         splits = splitting.splits(training, _count_folds(folds, n_units, unit), int(seed))
         name = counted(len(splits), "period") if by_time else f"{len(splits)}-fold cross-validation"
     else:
+        if unit == "group" and settings.group is None and is_count(test_size):
+            # The user knows of no groups, and so counts rows.
+            share = _count_held(test_size, len(training), "row") / len(training)
+            test_size = min(max(round(share * n_units), 1), n_units - 1)
         splits = splitting.hold_out(training, _count_held(test_size, n_units, unit), int(seed))
         rows = counted(sum(int(each.held.sum()) for each in splits), "row")
         name = f"a hold-out of the latest {rows}" if by_time else f"a hold-out of {rows}"

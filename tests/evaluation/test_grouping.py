@@ -89,6 +89,12 @@ def test_over_time_the_rows_of_known_patients_are_scored_apart():
     assert kf.evaluate(train, time="day", group="patient_id", **PLAIN).error_rate > 0.35
 
 
+def test_a_hold_out_counts_rows_unless_the_user_names_the_group():
+    assert kf.evaluate(patients(), test_size=100, **PLAIN).n_evaluated == 100
+    assert kf.evaluate(pd.concat([noise(100)] * 2), test_size=40, **PLAIN).n_evaluated == 40
+    assert kf.evaluate(patients(), test_size=10, group="patient_id", **PLAIN).n_evaluated == 40
+
+
 def test_grouping_can_be_turned_off():
     assert kf.evaluate(patients(), group=False, **PLAIN).error_rate < 0.05
 
