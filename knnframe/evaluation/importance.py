@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def extended(
 ) -> HeldOut:
     """A sample of a test table, with a further batch of its rows."""
     keys = scramble(fingerprints(values, fitted.training.column_order) + actual.astype(np.uint64))
-    more = HeldOut(lambda: fitted, keys, values, actual).first(_MOST_ROWS)
+    more = HeldOut(partial(replace, fitted), keys, values, actual).first(_MOST_ROWS)
     if sample is None:
         return more
     pairs = ((sample.keys, more.keys), (sample.values, more.values), (sample.actual, more.actual))

@@ -2,6 +2,8 @@
 
 import json
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,3 +137,10 @@ def test_the_figures_draw_the_scores():
     assert len(result.plot_calibration(calibration).lines[-1].get_xdata()) > 3
     widths = [bar.get_width() for bar in result.plot_importance(importance).patches]
     assert widths == pytest.approx(result.importance["error_increase"].tolist())
+
+
+def test_an_evaluation_of_a_test_table_can_be_pickled_after_it_was_shown():
+    rows = pd.DataFrame({"x": np.sqrt(np.arange(30)), "label": list("aab") * 10})
+    result = kf.evaluate(rows[::2], rows[1::2], label="label", k=3, scale="none")
+    shown = repr(result)
+    assert repr(pickle.loads(pickle.dumps(result))) == shown
