@@ -152,11 +152,17 @@ def _probabilities(ranking: Ranking, context: Context) -> Iterator[Block]:
     levels = levels.iloc[pd.unique(levels["recall"].searchsorted(_RECALLS))]
     yield Paragraph(f"Flagging the rows by their probability of {named(ranking.positive)} gives:")
     numbers = {
-        "from": map(percent, levels["threshold"]),
+        "from": map(percent, _rounded_down(levels["threshold"])),
         "rows flagged": counts(levels["n_flagged"]),
         **{name: map(percent, levels[name]) for name in ("precision", "recall")},
     }
     yield table(numbers, numbers)
+
+
+def _rounded_down(thresholds: pd.Series) -> pd.Series:
+    """A reader will type these in, and 66.7% would not flag two votes of three."""
+    steps = (thresholds * 1000 + 1e-9) // 1
+    return (steps / 1000).where(steps > 0, thresholds)
 
 
 def _fold_choices(findings: Findings) -> Iterator[Block]:

@@ -1,8 +1,8 @@
 """The scores of the probabilities are scikit-learn's, ties included."""
 
 import json
-
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -144,3 +144,14 @@ def test_an_evaluation_of_a_test_table_can_be_pickled_after_it_was_shown():
     result = kf.evaluate(rows[::2], rows[1::2], label="label", k=3, scale="none")
     shown = repr(result)
     assert repr(pickle.loads(pickle.dumps(result))) == shown
+
+
+def test_a_threshold_from_the_report_flags_the_rows_that_it_says():
+    x = np.random.default_rng(0).normal(size=(2, 200))
+    rows = pd.DataFrame({"x": x[0], "label": x[0] + x[1] > 0.5})
+    given = {"label": "label", "k": 3, "scale": "none"}
+    listed = re.findall(r"(?m)^\| ([\d.]+)% \| (\d+) \|", kf.evaluate(rows, **given).to_markdown())
+    assert len(listed) > 2
+    for shown, n_flagged in listed:
+        result = kf.evaluate(rows, threshold=float(shown) / 100, **given)
+        assert result.predictions["predicted"].sum() == int(n_flagged)
