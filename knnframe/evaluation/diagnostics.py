@@ -23,7 +23,13 @@ _FEWEST_DATED, _MOST_DATED = 200, 10_000
 def sample_of(training: Training) -> Training:
     """The rows on which the columns are judged."""
     most = max(1000, _SAMPLE_CELLS // (8 + training.values.shape[1]))
-    return training.take(training.sample(most))
+    sample = training.take(training.sample(most))
+    if sample.units is None:
+        return sample
+    # A patient's rows that share one label are one piece of evidence, and so are copies.
+    _, first, unit = np.unique(sample.units, return_index=True, return_inverse=True)
+    is_mixed = np.bincount(unit, sample.labels != sample.labels[first][unit]) > 0
+    return sample.take(np.union1d(first, np.flatnonzero(is_mixed[unit])))
 
 
 def score_notices(scores: Scores) -> list[str]:

@@ -95,6 +95,15 @@ def test_a_hold_out_counts_rows_unless_the_user_names_the_group():
     assert kf.evaluate(patients(), test_size=10, group="patient_id", **PLAIN).n_evaluated == 40
 
 
+def test_what_a_patient_or_a_copy_repeats_does_not_give_the_label_away():
+    train = patients().assign(town=[f"town {at // 4}" for at in range(320)])
+    train = pd.concat([train, train.assign(x1=train["x1"] + 1)], ignore_index=True)
+    for table in (train, pd.concat([noise(20)] * 40)):
+        assert "label away" not in repr(kf.evaluate(table, **PLAIN))
+    leaky = train.assign(outcome=train["label"])
+    assert 'Column "outcome" alone gives the label away' in repr(kf.evaluate(leaky, **PLAIN))
+
+
 def test_grouping_can_be_turned_off():
     assert kf.evaluate(patients(), group=False, **PLAIN).error_rate < 0.05
 
