@@ -131,7 +131,7 @@ SPLITS = [
     Flag(
         "seed",
         "NUMBER",
-        "Deal the rows to the folds another way.",
+        "Draw the folds or the hold-out another way.",
         _number("seed", "a whole number from 0 up", lambda n: is_count(n, 0)),
         0,
     ),
