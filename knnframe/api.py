@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from functools import wraps
-from inspect import signature
 from typing import Any
 
 import pandas as pd
@@ -13,7 +11,7 @@ from knnframe.classifier.answers import Progress, answer
 from knnframe.classifier.calls import Call
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.tuning import Tuning, compare_settings
-from knnframe.errors import KnnframeError, notify, quoted
+from knnframe.errors import KnnframeError, notify, quoted, refusing_unknown
 from knnframe.evaluation import Audit, Run
 from knnframe.evaluation.run import labelled_rows
 from knnframe.extras import is_partitioned
@@ -30,22 +28,7 @@ type Weights = Mapping[Hashable, float]
 type Several[Value] = Value | Iterable[Value]
 
 
-def _refusing_unknown_settings[**Options, Result](
-    function: Callable[Options, Result],
-) -> Callable[Options, Result]:
-    """Answer a misspelled keyword as any other bad input is answered, and not by a TypeError."""
-    known = signature(function).parameters.keys()
-
-    @wraps(function)
-    def checked(*args: Options.args, **options: Options.kwargs) -> Result:
-        for name in options.keys() - known:
-            raise unknown_setting(name)
-        return function(*args, **options)
-
-    return checked
-
-
-@_refusing_unknown_settings
+@refusing_unknown(unknown_setting)
 def fit(
     train: Any,
     label: Hashable | None = None,
@@ -132,7 +115,7 @@ def fit(
     return Model(Fitted.of(_training(train, label, settings), settings), _ask_dask)
 
 
-@_refusing_unknown_settings
+@refusing_unknown(unknown_setting)
 def evaluate(
     train: Any,
     test: Any = None,
@@ -205,7 +188,7 @@ def evaluate(
     return Evaluation(run.keep())
 
 
-@_refusing_unknown_settings
+@refusing_unknown(unknown_setting)
 def tune(
     train: Any,
     label: Hashable | None = None,
@@ -259,7 +242,7 @@ def tune(
     return compare_settings(lambda each: _announced(read_training(train, label, each)), lists)
 
 
-@_refusing_unknown_settings
+@refusing_unknown(unknown_setting)
 def audit(
     train: Any,
     label: Hashable | None = None,
@@ -307,7 +290,7 @@ def audit(
     return found.suspects.assign(witnesses=found.witnesses) if witnesses else found.suspects
 
 
-neighbors = _refusing_unknown_settings(similar.neighbors)
+neighbors = refusing_unknown(unknown_setting)(similar.neighbors)
 
 
 def load_model(path: StrPath) -> Model:

@@ -2,10 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
-from inspect import currentframe
+from functools import wraps
+from inspect import currentframe, signature
 
 from knnframe.shell import command_line
 
@@ -32,6 +33,25 @@ def notify(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith("knnframe."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, KnnframeWarning, stacklevel=level)
+
+
+def refusing_unknown[**Keywords, Result](
+    refusal: Callable[[str], KnnframeError],
+) -> Callable[[Callable[Keywords, Result]], Callable[Keywords, Result]]:
+    """Make a decorator that answers a misspelled keyword with a refusal, and not a TypeError."""
+
+    def decorate(function: Callable[Keywords, Result]) -> Callable[Keywords, Result]:
+        known = signature(function).parameters.keys()
+
+        @wraps(function)
+        def checked(*args: Keywords.args, **keywords: Keywords.kwargs) -> Result:
+            for name in keywords.keys() - known:
+                raise refusal(name)
+            return function(*args, **keywords)
+
+        return checked
+
+    return decorate
 
 
 def option(name: str, value: object = ...) -> str:

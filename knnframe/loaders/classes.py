@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Never
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype
 
-from knnframe.errors import KnnframeError, counted, listed, notify, option, quoted
+from knnframe.errors import KnnframeError, counted, listed, notify, option, quoted, refusing_unknown
 from knnframe.loaders.folders import entries, is_table
 from knnframe.loaders.frames import find_name
 from knnframe.loaders.markers import names_a_label
-from knnframe.loaders.options import Options, refuse_unknown
+from knnframe.loaders.options import Options, unknown_option
 from knnframe.loaders.provenance import describe, has_header, notices, remember, units_of
 from knnframe.loaders.source import PathLike, Source, expanded, name_of, reading
 from knnframe.loaders.spelling import folded, tidy
@@ -33,6 +33,7 @@ _names_queries = re.compile(
 ).search
 
 
+@refusing_unknown(unknown_option)
 def load_classes(
     sources: Sources,
     columns: Sequence[Hashable] | None = None,
@@ -46,7 +47,6 @@ def load_classes(
     sheet: str | int | None = None,
     text: Iterable[Hashable] | None = None,
     threads: int | None = None,
-    **unknown: Never,
 ) -> pd.DataFrame:
     """Read a file for each class, as one labelled table.
 
@@ -87,7 +87,6 @@ def load_classes(
     >>> goods.loc["零食.txt:2"].to_dict()
     {'price': 1.0, 'rating': 20, 'label': '零食'}
     """
-    refuse_unknown(unknown, "load_classes")
     options = Options(
         None, columns, header, sep, decimal, encoding, na_values, sheet, text, threads
     )

@@ -75,12 +75,11 @@ class Options:
         return [str(value).strip() for value in (given if several else [given])]
 
 
-def refuse_unknown(keywords: Iterable[str], function: str) -> None:
-    """Refuse a keyword that is no option, naming ours where it is pandas' word for one."""
-    for keyword in keywords:
-        known = ", ".join(field.name for field in fields(Options))
-        hint = f"Use {_PANDAS_NAMES[keyword]}. " if keyword in _PANDAS_NAMES else ""
-        raise KnnframeError(f"{function} has no option {keyword}. {hint}Its options are {known}.")
+def unknown_option(keyword: str) -> KnnframeError:
+    """Make the refusal for a keyword that is no option, naming ours if it is pandas' word."""
+    known = ", ".join(field.name for field in fields(Options))
+    hint = f"Use {_PANDAS_NAMES[keyword]}. " if keyword in _PANDAS_NAMES else ""
+    return KnnframeError(f"There is no option {keyword} in loading. {hint}The options are {known}.")
 
 
 def _is_one_character(separator: str) -> bool:

@@ -1,23 +1,24 @@
 """One table from one file."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Never
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knnframe.errors import KnnframeError, no_such_column, speaks_in_flags
+from knnframe.errors import KnnframeError, no_such_column, refusing_unknown, speaks_in_flags
 from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import ColumnPlan, Role
 from knnframe.loaders.folders import is_delta_table, is_table
 from knnframe.loaders.frames import chosen, find_name, no_rows
 from knnframe.loaders.header import Hints
-from knnframe.loaders.options import Options, refuse_unknown
+from knnframe.loaders.options import Options, unknown_option
 from knnframe.loaders.provenance import stamped
 from knnframe.loaders.reader import Reader
 from knnframe.loaders.source import PathLike, Source, expanded, find, reading
 
 
+@refusing_unknown(unknown_option)
 def load(
     path: PathLike,
     *,
@@ -31,7 +32,6 @@ def load(
     sheet: str | int | None = None,
     text: Iterable[Hashable] | None = None,
     threads: int | None = None,
-    **unknown: Never,
 ) -> pd.DataFrame:
     """Read a CSV, Excel, ARFF, Parquet or Feather file, or a folder of Parquet parts.
 
@@ -71,7 +71,6 @@ def load(
     >>> load("data/two_class_test.csv").shape
     (6, 3)
     """
-    refuse_unknown(unknown, "load")
     options = Options(
         label, columns, header, sep, decimal, encoding, na_values, sheet, text, threads
     )

@@ -124,5 +124,5 @@ def test_class_files_have_one_order_where_paths_ignore_letter_case(write, monkey
 
 
 def test_an_unknown_option_is_refused_by_name():
-    with pytest.raises(KnnframeError, match=r"load_classes has no option delimiter. Use sep"):
+    with pytest.raises(KnnframeError, match=r"no option delimiter in loading. Use sep"):
         load_classes("data/products", delimiter=" ")

@@ -1,4 +1,5 @@
 import gzip
+import inspect
 import io
 import os
 import subprocess
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from knnframe import KnnframeError
-from knnframe.loaders import count_rows, load, place
+from knnframe.loaders import count_rows, load, load_classes, place
 from tests.loaders.helpers import cells
 
 TEXT = b"a,b\n\n1,x\n2,y\n"
@@ -75,7 +76,7 @@ def zipped():
         (TEXT, {"decimal": ";"}, "must be"),
         (TEXT, {"header": 3}, "must be True or False"),
         (TEXT, {"threads": 0}, "must be a whole number"),
-        (TEXT, {"delimiter": ";"}, "load has no option delimiter. Use sep"),
+        (TEXT, {"delimiter": ";"}, "no option delimiter in loading. Use sep"),
         (b"1," * 100_001, {}, "columns, and the limit is 100,000"),
         (b"x" * 2**25, {}, "line longer than the limit"),
     ],
@@ -84,6 +85,11 @@ def zipped():
 def test_a_bad_file_or_option_is_refused(write, content, options, message):
     with pytest.raises(KnnframeError, match=message):
         load(write(content), **options)
+
+
+@pytest.mark.parametrize("function", [load, load_classes])
+def test_the_signature_shows_only_real_options(function):
+    assert "**" not in str(inspect.signature(function))
 
 
 def test_a_missing_file_and_a_folder_are_refused(tmp_path):
