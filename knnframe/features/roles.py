@@ -21,7 +21,7 @@ from knnframe.features.encoders import (
 from knnframe.features.encoders.categories import ID_BY_VALUES
 from knnframe.features.encoders.numbers import COUNTER, MOST_REPEATS, common_step
 from knnframe.features.frames import columns_at, name_of, require_column
-from knnframe.features.names import may_name_an_id, names_a_date, names_an_id
+from knnframe.features.names import is_id_by_name, may_name_an_id, may_name_people, names_a_date
 from knnframe.loaders.markers import MISSING_NUMBER
 from knnframe.settings import Settings, refused
 
@@ -67,7 +67,7 @@ def reason_to_leave_out(column: Column) -> str | None:
     """Why a column says nothing about the class, or says it falsely; None if it is a feature."""
     if _is_empty(column):
         return EMPTY
-    if names_an_id(column.name) and column.cells.dtype.kind != "b":
+    if is_id_by_name(column.cells):
         return ID_BY_NAME
     return kind_of(column).reason_to_leave_out(column)
 
@@ -173,4 +173,4 @@ def _are_no_counters(head: np.ndarray, n_rows: int) -> np.ndarray:
 @lru_cache(maxsize=1)
 def _may_tell(name: str) -> bool:
     """Whether a name may say what its column is. With numbers as 0, a wide table has few names."""
-    return may_name_an_id(name) or names_a_date(name)
+    return may_name_an_id(name) or may_name_people(name) or names_a_date(name)

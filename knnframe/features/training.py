@@ -14,7 +14,7 @@ from knnframe.features import grouping
 from knnframe.features.column import Column
 from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
 from knnframe.features.label import guess_label, read_classes, refuse_measurement
-from knnframe.features.names import names_an_id
+from knnframe.features.names import is_id_by_name
 from knnframe.features.roles import choose_features, named_columns, named_features
 from knnframe.features.schema import LONG_AXIS, Schema
 from knnframe.settings import Settings
@@ -342,7 +342,7 @@ def _with_found_group(schema: Schema, frame: pd.DataFrame, labels: np.ndarray) -
     """Take an id whose values repeat for the group."""
     used = {schema.label, *schema.sources}
     others = (name for name in frame.columns.tolist() if name not in used)
-    ids = [name for name in others if name == schema.id or names_an_id(name)]
+    ids = [name for name in others if name == schema.id or is_id_by_name(frame[name])]
     if (group := grouping.repeating_id(frame, ids, labels)) is None:
         return schema
     left_out = {name: reason for name, reason in schema.left_out.items() if name != group}

@@ -104,6 +104,22 @@ def test_what_a_patient_or_a_copy_repeats_does_not_give_the_label_away():
     assert 'Column "outcome" alone gives the label away' in repr(kf.evaluate(leaky, **PLAIN))
 
 
+@pytest.mark.parametrize(
+    ("name", "spell", "is_group"),
+    [
+        ("patient", int, True),
+        ("Customer", "C{}".format, True),
+        ("subject", float, True),
+        ("subject", "topic {}".format, False),
+        ("customer", lambda number: number % 2, False),
+    ],
+)
+def test_a_column_named_for_people_is_an_id_if_it_has_many(name, spell, is_group):
+    train = patients().drop(columns="patient_id")
+    train[name] = [spell(at // 4) for at in train.index]
+    assert (kf.fit(train, **PLAIN).columns["treatment"][name] == "group") == is_group
+
+
 def test_grouping_can_be_turned_off():
     assert kf.evaluate(patients(), group=False, **PLAIN).error_rate < 0.05
 
