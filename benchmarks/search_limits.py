@@ -1,6 +1,6 @@
 """How the search behaves apart from its lead: growth, memory and delays.
 
-python -m benchmarks.search_limits [growth] [memory] [delays]
+python -m benchmarks.search_limits [growth] [explain] [memory] [delays]
 """
 
 import _thread
@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 
 import knnframe as kf
@@ -24,6 +25,11 @@ from knnframe.search import load_kernels
 from knnframe.settings import METRICS
 
 Lines = Iterator[tuple[str, str]]
+_FIRST_JOB = """
+from benchmarks.search_limits import job, load_kernels, seconds
+print(seconds(job("round", 100_000, 20_000, 8)))
+load_kernels()
+"""
 
 
 def job(kind: str, n: int, m: int, d: int, classes: int = 5, **settings: Any) -> Callable[[], Any]:
@@ -47,6 +53,21 @@ def growth() -> Lines:
         yield f"time with {10 * n:,} rows, over {n:,}; {d} columns", ratio(*pair)
 
 
+def explain() -> Lines:
+    """Classes without noise make most votes unanimous, which takes a second search."""
+    calls = [_calls_on_clean_classes(n) for n in (2_000_000, 200_000)]
+    for name in ("predict", "explain"):
+        what = f"`{name}` with ten times 200,000 rows and 50,000 queries; 4 columns, clean classes"
+        yield what, ratio(*(each[name] for each in calls))
+
+
+def _calls_on_clean_classes(n: int) -> dict[str, Callable[[], Any]]:
+    frame = generated("clustered", n + n // 4, 4)
+    frame["label"] = pd.qcut(frame["x1"], 5, labels=False)
+    model, queries = kf.fit(frame.iloc[:n], "label", k=10, scale="none"), frame.iloc[n:]
+    return {"predict": lambda: model.predict(queries), "explain": lambda: model.explain(queries)}
+
+
 def memory() -> Lines:
     variants = [{"metric": name} for name in METRICS]
     variants += [{"metric": "cosine", "scale": "standard"}, {"classes": 3000}]
@@ -64,6 +85,11 @@ def delays() -> Lines:
         for what in ("first process: import and compile", "later process: import and load"):
             took = seconds(lambda: subprocess.run([sys.executable, "-c", program], env=environment))
             yield what, f"{took:.1f} s"
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+        what = "first job, beside the compiler; 100,000 rows, 20,000 queries, 8 columns"
+        took = subprocess.check_output([sys.executable, "-c", _FIRST_JOB], env=environment)
+        yield what, f"{float(took):.1f} s"
     long_job = job("round", 100_000, 40_000, 256, metric="manhattan")
     yield "wait after Ctrl-C, longest of three", f"{max(map(_stop, [long_job] * 3)):.2f} s"
     single = job("round", 100_000, 10_000, 32, threads=1)
@@ -96,7 +122,7 @@ def _one_row(n: int, d: int) -> str:
 
 
 def main() -> None:
-    parts = {"growth": growth, "memory": memory, "delays": delays}
+    parts = {"growth": growth, "explain": explain, "memory": memory, "delays": delays}
     load_kernels()
     lines = [line for name in sys.argv[1:] or parts for line in parts[name]()]
     print(f"{markdown_table(('measure', 'result'), lines)}\n\n{hardware()}")

@@ -83,9 +83,10 @@ class Index:
 
         start = 0
         while left := len(queries) - start:
-            engine = self._engines.choose(left, k, threads)
+            was_compiling, engine = is_compiling(), self._engines.choose(left, k, threads)
             # NumPy takes a little at a time, so that the kernels can take over once they are made.
-            size = min(left, _GAPS_MEANWHILE // self.rows.size + 16) if is_compiling() else left
+            few = min(left, _GAPS_MEANWHILE // self.rows.size + 16)
+            size = few if was_compiling or is_compiling() else left
             batches = [start + at for at in engine.batches(queries[start:][:size], k, threads)]
             while batches:
                 batches = [*chain(*thread_map(partial(search_batch, engine), batches, threads))]

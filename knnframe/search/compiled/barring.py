@@ -62,10 +62,8 @@ def _join_children(tree: Tree, barring: Barring, number: int, left: int) -> None
     for i in range(4):
         _note(pair, barring.pairs[left + i // 2, i % 2])
     for i in range(4):
-        (box,), joined = (
-            box_without(tree, barring, left + i // 2, pair[i % 2]),
-            barring.boxes[number, i % 2],
-        )
+        (box,) = box_without(tree, barring, left + i // 2, pair[i % 2])
+        joined = barring.boxes[number, i % 2]
         for j in range(box.shape[1]):
             joined[0, j], joined[1, j] = min(joined[0, j], box[0, j]), min(joined[1, j], box[1, j])
 

@@ -26,7 +26,7 @@ from knnframe.search.neighborhoods import ORDERED, UNORDERED, Ignored, Neighborh
 #: Limits on a batch: its queries, the neighbours that it returns, the candidates that it may
 #: hold, and the column comparisons that it may need, which bound the wait after Ctrl-C.
 MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 10**9 * WIDTH
-#: The queries in the smallest state.
+#: The queries in the smallest batch.
 _FEWEST = 16
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
 #: On AVX2, int8 tiles repay the rescoring of a neighbour from about this many cells in the table.

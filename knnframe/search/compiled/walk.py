@@ -223,7 +223,7 @@ def _seed(
     size: int,
     ids: np.ndarray,
 ) -> None:
-    """Shrink the queries' radius from the last sweep's keys."""
+    """Shrink the queries' radii from the last sweep's keys."""
     trailer, error = quantizer.words - TRAILER, np.float32(0)
     if quantizer.kind >= INT16:
         for i in range(size):
