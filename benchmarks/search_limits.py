@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from timeit import timeit
 from typing import Any
 
 import pandas as pd
@@ -20,7 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import knnframe as kf
 from benchmarks.datasets import generated
-from benchmarks.timing import hardware, markdown_table, peak_bytes, race, seconds
+from benchmarks.timing import hardware, markdown_table, peak_bytes, seconds
 from knnframe.search import load_kernels
 from knnframe.settings import METRICS
 
@@ -40,8 +41,12 @@ def job(kind: str, n: int, m: int, d: int, classes: int = 5, **settings: Any) ->
 
 
 def ratio(one: Callable[[], Any], other: Callable[[], Any]) -> str:
-    times = race({"one": one, "other": other})
-    return f"{times['one'] / times['other']:.2f}x"
+    """Compare the best of three turns, in CPU time."""
+    turns = [
+        [timeit(job, timer=time.process_time, number=1) for job in (one, other)] for _ in range(3)
+    ]
+    first, second = map(min, zip(*turns, strict=True))
+    return f"{first / second:.1f}x"
 
 
 def growth() -> Lines:
