@@ -84,12 +84,14 @@ class Index:
         start = 0
         while left := len(queries) - start:
             was_compiling, engine = is_compiling(), self._engines.choose(left, k, threads)
-            # NumPy takes a little at a time, so that the kernels can take over once they are made.
-            few = min(left, _GAPS_MEANWHILE // self.rows.size + 16)
-            size = few if was_compiling or is_compiling() else left
-            batches = [start + at for at in engine.batches(queries[start:][:size], k, threads)]
+            size, cores = left, threads
+            if was_compiling or is_compiling():
+                # NumPy leaves the compiler a core, and takes a little at a time until it is done.
+                size = min(left, _GAPS_MEANWHILE // self.rows.size + 16)
+                cores = max(min(threads, available_cores() - 1), 1)
+            batches = [start + at for at in engine.batches(queries[start:][:size], k, cores)]
             while batches:
-                batches = [*chain(*thread_map(partial(search_batch, engine), batches, threads))]
+                batches = [*chain(*thread_map(partial(search_batch, engine), batches, cores))]
             start += size
 
     def search(
