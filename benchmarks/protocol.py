@@ -1,23 +1,23 @@
-"""The 19 public tables on which models with no settings are compared, and scikit-learn's side."""
+"""The 19 public tables on which models with no settings are compared, and the peers."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import knnframe as kf
 
-MOST_ROWS = 3000
-GRID = [1, 3, 5, 7, 9, 11, 15, 21, 31]
+MOST_ROWS, WHOLE_TEST_ROWS = 3000, 4000
 
 #: File -> its label, and the ids and free text that no contender gets.
 TABLES: dict[str, tuple[str, list[str]]] = {
@@ -41,51 +41,52 @@ TABLES: dict[str, tuple[str, list[str]]] = {
     "iris.data": ("x5", []),
     "diabetes.arff": ("class", []),
 }
+WHOLE = [
+    "adult-train.csv",
+    "diamonds.csv",
+    "magic04.data",
+    "covertype_kaggle_train.csv",
+    "letter-recognition.data",
+]
+
+#: Each peer's steps after the encoder, with scikit-learn's defaults.
+PEERS: dict[str, Callable[[], list[Any]]] = {
+    "boosting": lambda: [HistGradientBoostingClassifier(random_state=0)],
+    "forest": lambda: [RandomForestClassifier(random_state=0)],
+    "logistic": lambda: [StandardScaler(), LogisticRegression(max_iter=1000)],
+}
+
+type Fold = tuple[pd.DataFrame, pd.DataFrame]
+
+
+def shuffled_table(folder: Path, file: str, seed: int) -> pd.DataFrame:
+    """One of TABLES, with its classes in a column called `label`."""
+    label, dropped = TABLES[file]
+    frame = kf.load(folder / file, label=label).drop(columns=dropped)
+    frame = frame.rename(columns={label: "label"}).dropna(axis="columns", how="all")
+    return frame.sample(frac=1, random_state=seed).reset_index(drop=True)
 
 
 def protocol_tables(folder: Path, seed: int) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each table's name and sample, with the classes in a column called `label`."""
-    for file, (label, dropped) in TABLES.items():
-        frame = kf.load(folder / file, label=label).drop(columns=dropped)
-        yield file, sampled(frame.rename(columns={label: "label"}), seed)
+    """Each table's name and sample."""
+    for file in TABLES:
+        yield file, shuffled_table(folder, file, seed).head(MOST_ROWS)
 
 
-def keel_tables(folder: Path, seed: int) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The KEEL repository's .dat files in a folder, but for those that the protocol has too."""
-    shared = "ionosphere iris letter magic optdigits penbased pima titanic wdbc wine"
-    for path in sorted(folder.glob("*.dat")):
-        if path.stem not in shared.split():
-            frame = pd.read_csv(path, header=None, comment="@", skipinitialspace=True)
-            frame.columns = [*(f"x{at}" for at in range(1, frame.shape[1])), "label"]
-            texts = frame.select_dtypes(exclude="number").columns
-            yield path.stem, sampled(frame.astype(dict.fromkeys(texts, "category")), seed)
-
-
-def sampled(frame: pd.DataFrame, seed: int) -> pd.DataFrame:
-    frame = frame.dropna(axis="columns", how="all")
-    return frame.sample(min(MOST_ROWS, len(frame)), random_state=seed).reset_index(drop=True)
-
-
-def folds_of(frame: pd.DataFrame, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def folds_of(frame: pd.DataFrame, seed: int) -> list[Fold]:
+    """The training and test rows of five stratified folds."""
     with warnings.catch_warnings(action="ignore"):
         splitter = StratifiedKFold(5, shuffle=True, random_state=seed)
-        return list(splitter.split(frame, frame["label"].astype(str)))
+        splits = list(splitter.split(frame, frame["label"].astype(str)))
+    return [(frame.iloc[train], frame.iloc[test]) for train, test in splits]
 
 
-def peer_predictions(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """What scikit-learn's default and its scaled, grid-searched pipeline predict."""
+def peer_probabilities(name: str, train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    """What one of PEERS says, given median filling and one-hot columns."""
     encoder = make_column_transformer(
         (SimpleImputer(strategy="median"), make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
-    labels = train["label"].to_numpy(str)
-    rows = encoder.fit_transform(train.drop(columns="label"))
-    queries = encoder.transform(test.drop(columns="label"))
-    scaled = make_pipeline(StandardScaler(), KNeighborsClassifier())
-    models: list[Any] = [
-        KNeighborsClassifier(),
-        GridSearchCV(scaled, {"kneighborsclassifier__n_neighbors": GRID}),
-    ]
-    with warnings.catch_warnings(action="ignore"):
-        default, tuned = (model.fit(rows, labels).predict(queries) for model in models)
-    return default, tuned
+    model = make_pipeline(encoder, *PEERS[name]())
+    model.fit(train.drop(columns="label"), np.asarray(train["label"]))
+    return pd.DataFrame(model.predict_proba(test.drop(columns="label")), columns=model.classes_)

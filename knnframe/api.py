@@ -36,7 +36,7 @@ def fit(
     k: int | str = "auto",
     scale: str = "auto",
     metric: str = "euclidean",
-    weights: str = "uniform",
+    weights: str | None = None,
     ties: str = "fair",
     features: Names = None,
     exclude: Names = None,
@@ -63,12 +63,13 @@ def fit(
         The column of classes. It is guessed if only one column can be it.
     k : int, "auto" or "half"
         How many neighbours vote.
-    scale : {"auto", "none", "standard", "minmax", "relevance", "learned"}
+    scale : {"auto", "none", "standard", "minmax", "relevance", "learned", "nonlinear"}
         How the columns are put on one scale.
     metric : {"euclidean", "manhattan", "chebyshev", "cosine", "auto"}
         The distance between two rows.
-    weights : {"uniform", "distance", "auto"}
-        Equal votes, or votes of 1/distance.
+    weights : {"uniform", "distance", "kernel", "auto"}, optional
+        Equal votes, votes of 1/distance, or votes that fall at a learned rate. Left out, they are
+        equal if `k` is given, and otherwise chosen with it.
     ties : {"fair", "first"}
         Rows tied at the k-th distance share the votes that are left, or the earliest takes them.
     features : column names, optional
@@ -127,7 +128,7 @@ def evaluate(
     k: int | str = "auto",
     scale: str = "auto",
     metric: str = "euclidean",
-    weights: str = "uniform",
+    weights: str | None = None,
     ties: str = "fair",
     features: Names = None,
     exclude: Names = None,
@@ -196,7 +197,7 @@ def tune(
     k: Several[int | str] = "auto",
     scale: Several[str] = "auto",
     metric: Several[str] = "euclidean",
-    weights: Several[str] = "uniform",
+    weights: Several[str] | None = None,
     ties: Several[str] = "fair",
     features: Several[Names] = None,
     exclude: Several[Names] = None,
@@ -251,7 +252,7 @@ def audit(
     k: int | str = "auto",
     scale: str = "auto",
     metric: str = "euclidean",
-    weights: str = "uniform",
+    weights: str | None = None,
     ties: str = "fair",
     features: Names = None,
     exclude: Names = None,

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from knnframe.errors import KnnframeError, listed, option, quoted
 
-SCALES = ("none", "standard", "minmax", "relevance", "learned")
+SCALES = ("none", "standard", "minmax", "relevance", "learned", "nonlinear")
 METRICS = ("euclidean", "manhattan", "chebyshev", "cosine")
-WEIGHTS = ("uniform", "distance")
+WEIGHTS = ("uniform", "distance", "kernel")
 CHOICES = {
     "scale": ("auto", *SCALES),
     "metric": (*METRICS, "auto"),
@@ -34,7 +34,9 @@ class Settings:
     k: int | str = _setting("auto", "How many neighbours vote: auto, a whole number or half.")
     scale: str = _setting("auto", "How columns are put on one scale.")
     metric: str = _setting("euclidean", "The distance between two rows.")
-    weights: str = _setting("uniform", "Equal votes, or votes of 1/distance.")
+    weights: str | None = _setting(
+        None, "How votes fall with distance; uniform if k is given, else chosen."
+    )
     ties: str = _setting("fair", "Tied rows share a vote, or the earlier row takes it.")
     features: tuple[Hashable, ...] | None = _setting(None, "Use exactly these columns.")
     exclude: tuple[Hashable, ...] | None = _setting(None, "Leave these columns out.")

@@ -46,7 +46,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         *,
         scale: str = Settings.scale,
         metric: str = Settings.metric,
-        weights: str = Settings.weights,
+        weights: str | None = Settings.weights,
         ties: str = Settings.ties,
         features: Sequence[Hashable] | None = None,
         exclude: Sequence[Hashable] | None = None,

@@ -47,7 +47,11 @@ def with_rows(fitted: Fitted, data: Any) -> Fitted:
         known=known,
         excerpted=positions if n_unlabelled else None,
     )
-    return replace(fitted, training=training)
+    choice = fitted.choice
+    if scores := choice.scaling.scores:
+        scaling = replace(choice.scaling, scores=scores.recoded(old.filled, training.filled))
+        choice = replace(choice, scaling=scaling)
+    return replace(fitted, training=training, choice=choice)
 
 
 def _labelled(rows: pd.DataFrame, schema: Schema) -> np.ndarray:

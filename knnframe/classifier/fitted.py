@@ -37,7 +37,7 @@ class Fitted:
 
     @cached_property
     def rule(self) -> VoteRule:
-        return VoteRule.of(self.training, self.settings, self.choice.weights)
+        return VoteRule.of(self.training, self.settings, self.choice.weights, self.choice.kernel)
 
     @cached_property
     def novelty(self) -> Novelty:

@@ -61,6 +61,11 @@ class Model:
         return self._fitted.choice.weights
 
     @property
+    def prior_share(self) -> float:
+        """The share of each vote that is spread by class size; 0 without kernel weights."""
+        return self._fitted.rule.prior_share
+
+    @property
     def ties(self) -> str:
         """The tie rule in force."""
         return self._fitted.settings.ties
@@ -105,7 +110,7 @@ class Model:
 
     @property
     def linear_map(self) -> pd.DataFrame | None:
-        """Under the learned scale, the matrix that the numbers' differences are multiplied by."""
+        """Under a learned map, the matrix that the numbers' differences are multiplied by."""
         return tables.map_table(self._fitted)
 
     def predict(self, queries: Any) -> pd.Series:
@@ -126,7 +131,7 @@ class Model:
         """Who voted: k rows a query, nearest first.
 
         `columns` adds the neighbours' own values. `all_ties` lists every row tied at the k-th
-        distance, so that the votes add up to `probabilities`.
+        distance, so that the votes add up to `probabilities`, less the `prior_share`.
         """
         return self._apply(Call.neighbors(self._fitted.training, columns, all_ties), queries)
 

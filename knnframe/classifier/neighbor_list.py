@@ -63,6 +63,7 @@ def list_neighbors(
         extra_votes = extra_votes * rule.weigh(extra_labels, own[found.extra_query])
     if rule.class_weights is not None or rule.weights != "uniform":
         total = votes.sum(axis=1) + np.bincount(found.extra_query, extra_votes, m)
+        total /= 1 - rule.prior_share
     listed = NeighborList(
         np.repeat(np.arange(m), k),
         np.tile(np.arange(1, k + 1), m),

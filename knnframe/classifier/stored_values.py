@@ -20,13 +20,23 @@ import pandas as pd
 import pyarrow as pa
 
 from knnframe.classifier.choosing import Choice
-from knnframe.features import Levels, Scaling, Schema
+from knnframe.classifier.kernel import Kernel
+from knnframe.features import Levels, Scaling, Schema, class_scores
 from knnframe.features.encoders import ENCODERS
 from knnframe.settings import Settings
 
 #: Their names and their fields' names are part of the file format. A new field needs a default,
 #: which is what older files get.
-RECORDS: tuple[type, ...] = (Settings, Schema, Levels, Choice, Scaling, *ENCODERS)
+RECORDS: tuple[type, ...] = (
+    Settings,
+    Schema,
+    Levels,
+    Choice,
+    Kernel,
+    Scaling,
+    *class_scores.RECORDS,
+    *ENCODERS,
+)
 
 
 class UnknownType(Exception):

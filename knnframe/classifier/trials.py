@@ -1,22 +1,23 @@
 """Try settings on the training rows themselves. One search scores every k."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from knnframe.classifier import folds
-from knnframe.classifier.vote import VoteRule
+from knnframe.classifier.kernel import Kernel
+from knnframe.classifier.vote import VoteRule, ties_of
 from knnframe.features import SCALES, Geometry, Scaling, Training, learn_scaling
-from knnframe.features.supervised import LEARNING_ROWS
-from knnframe.search import Index
+from knnframe.search import Index, Neighborhoods
 from knnframe.settings import Settings
+from knnframe.threads import spans
 
 _HALVES, _GROUP_FOLDS = 2, 5
-#: With this many rows beyond the final scale's sample, they alone are scored.
-_ENOUGH_UNSEEN = 2000
+_MOST_ROWS_LEARNED = 6000
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -26,6 +27,8 @@ class TrialScores(NamedTuple):
     wrong: np.ndarray
     brier: np.ndarray  # the squared error of the vote shares, which moves more smoothly
     share: np.ndarray  # the winner's
+    own_share: np.ndarray
+    kernel: Kernel | None  # as it was learned, for kernel weights
 
 
 class TrialFold(NamedTuple):
@@ -36,9 +39,18 @@ class TrialFold(NamedTuple):
     voters: Training
 
 
+class _Found(NamedTuple):
+    """The neighbours of some scored rows."""
+
+    places: np.ndarray
+    own: np.ndarray  # the rows' classes
+    voters: Training
+    hoods: Neighborhoods
+
+
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """TrialScores rows by leave-one-out or, where there are groups, by the votes of other groups.
+    """Scores rows by leave-one-out or, with groups or times, by the votes of other folds.
 
     A scale that looks at the labels is never scored on a row that it learned from.
     """
@@ -50,7 +62,7 @@ class Trials:
 
     @cached_property
     def is_grouped(self) -> bool:
-        return not folds.are_independent(self.training) and bool(self._splits)
+        return not folds.are_independent(self.training) and bool(self._group_splits)
 
     @property
     def method(self) -> str:
@@ -61,18 +73,12 @@ class Trials:
     @cached_property
     def scored(self) -> np.ndarray:
         """The rows that are scored, in an order that rests on their content."""
-        if self._scores_unseen_rows:
-            return self.training.sample(LEARNING_ROWS + self.most_scored)[LEARNING_ROWS:]
-        rows = self.training.sample(self.most_scored)
-        return (
-            rows[np.any([each.held[rows] for each in self._splits], axis=0)]
-            if self.is_grouped
-            else rows
-        )
-
-    @cached_property
-    def _splits(self) -> list[folds.Split]:
-        return folds.splits(self.training, _GROUP_FOLDS)
+        rows = self.training.sample(len(self.training))
+        if not self.is_grouped and len(rows) <= self.most_scored:
+            return rows
+        # The fewer folds these rows are in, the less often a scale has to be learned.
+        held = [rows[each.held[rows]] for each in reversed(self._splits)]
+        return np.concatenate(held)[: self.most_scored]
 
     @cached_property
     def n_voters(self) -> int:
@@ -83,75 +89,79 @@ class Trials:
 
     def score(self, scale: str, metric: str, weights: str, ks: Sequence[int]) -> TrialScores:
         """Search once, and vote with each of these ks."""
+        batches, kernel = self._search(scale, metric, max(ks)), None
+        if weights == "kernel":
+            first = list(islice(batches, _GROUP_FOLDS))
+            batches, kernel = chain(first, batches), self._learn_kernel(first)
         shape = len(ks), len(self.scored)
-        scores = TrialScores(np.empty(shape, bool), np.empty(shape), np.empty(shape))
-        in_folds = self.is_grouped or (SCALES[scale].reads_labels and not self._scores_unseen_rows)
-        whole = TrialFold(np.arange(shape[1]), self.training, self.training)
-        for each in self._folds if in_folds else [whole]:
-            geometry = Geometry(
-                self.training.schema, self._scaling(scale, each.learned_from), metric
-            )
-            self._score_fold(
-                each, geometry, VoteRule.of(each.voters, self.settings, weights), ks, scores
-            )
-        return scores
+        wrong, (brier, share, own_share) = np.empty(shape, bool), np.empty((3, *shape))
+        for places, own, voters, hoods in batches:
+            rule = VoteRule.of(voters, self.settings, weights, kernel)
+            left_out = None if self.is_grouped else own
+            for at, k in enumerate(ks):
+                votes = rule.decide(hoods.narrow(k), voters.labels, own=left_out, with_shares=True)
+                wrong[at, places], share[at, places] = votes.winner != own, votes.share
+                own_share[at, places] = votes.shares[np.arange(len(own)), own]
+                brier[at, places] = np.einsum("ij,ij->i", votes.shares, votes.shares)
+        return TrialScores(wrong, brier - 2 * own_share + 1, share, own_share, kernel)
+
+    def _search(self, scale: str, metric: str, k: int) -> Iterator[_Found]:
+        training, threads = self.training, self.settings.threads
+        whole = TrialFold(np.arange(len(self.scored)), training, training)
+        in_folds = self.is_grouped or SCALES[scale].reads_labels
+        for places, learned_from, voters in self._folds if in_folds else [whole]:
+            geometry = Geometry(training.schema, self._scaling(scale, learned_from), metric)
+            index = Index(geometry.coordinates(voters.filled), geometry.distance, voters.labels)
+            for span in spans(len(places), _CELLS_AT_ONCE // max(k, len(training.class_sizes))):
+                rows = self.scored[places[span]]
+                if self.is_grouped:
+                    queries = geometry.coordinates(voters.fill(training.values[rows]))
+                    hoods = index.search(queries, k, threads=threads)
+                else:
+                    hoods = index.search(index.rows[rows], k, leave_out=rows, threads=threads)
+                yield _Found(places[span], training.labels[rows], voters, hoods)
+
+    def _learn_kernel(self, batches: list[_Found]) -> Kernel:
+        distances = np.vstack([np.sort(each.hoods.distances, axis=1) for each in batches])
+        agreement = np.vstack([_agreement(each) for each in batches])
+        own, n = np.concatenate([each.own for each in batches]), len(self.training)
+        return Kernel.learn(distances, agreement, self.training.class_sizes[own] / n, n)
 
     def _scaling(self, scale: str, learned_from: Training) -> Scaling:
         key = scale, id(learned_from)
         if key not in self._scalings:
+            if SCALES[scale].reads_labels and len(learned_from) > _MOST_ROWS_LEARNED:
+                learned_from = learned_from.take(learned_from.sample(_MOST_ROWS_LEARNED))
             self._scalings[key] = learn_scaling(scale, learned_from, self.settings.feature_weights)
         return self._scalings[key]
 
-    @property
-    def _scores_unseen_rows(self) -> bool:
-        n_unseen = len(self.training) - LEARNING_ROWS
-        return not self.is_grouped and n_unseen >= max(self.most_scored, _ENOUGH_UNSEEN)
+    @cached_property
+    def _group_splits(self) -> list[folds.Split]:
+        return folds.splits(self.training, _GROUP_FOLDS)
+
+    @cached_property
+    def _splits(self) -> list[folds.Split]:
+        if self.is_grouped:
+            return self._group_splits
+        by_row = replace(self.training, groups=None, times=None, finds_copies=False)
+        return folds.splits(by_row, _HALVES)
 
     @cached_property
     def _folds(self) -> list[TrialFold]:
-        training, rounds = self.training, []
-        by_row = replace(training, groups=None, times=None, finds_copies=False)
-        for learned, held in self._splits if self.is_grouped else folds.splits(by_row, _HALVES):
-            learned_from = training.take(np.flatnonzero(learned))
-            voters = learned_from if self.is_grouped else training
-            rounds.append(TrialFold(np.flatnonzero(held[self.scored]), learned_from, voters))
-        return [each for each in rounds if len(each.places)]
+        found = []
+        for learned, held in self._splits:
+            if len(places := np.flatnonzero(held[self.scored])):
+                learned_from = self.training.take(np.flatnonzero(learned))
+                voters = learned_from if self.is_grouped else self.training
+                found.append(TrialFold(places, learned_from, voters))
+        return found
 
-    def _score_fold(
-        self,
-        fold: TrialFold,
-        geometry: Geometry,
-        rule: VoteRule,
-        ks: Sequence[int],
-        scores: TrialScores,
-    ) -> None:
-        voters, rows = fold.voters, self.scored[fold.places]
-        actual = self.training.labels[rows]
-        index = Index(geometry.coordinates(voters.filled), geometry.distance, voters.labels)
-        leave_out = None if self.is_grouped else rows
-        if self.is_grouped:
-            queries = geometry.coordinates(voters.fill(self.training.values[rows]))
-        else:
-            queries = index.rows[rows]
-        step = max(_CELLS_AT_ONCE // max(*ks, len(rule.class_sizes)), 1)
-        for start in range(0, len(rows), step):
-            some = slice(start, start + step)
-            hoods = index.search(
-                queries[some],
-                max(ks),
-                leave_out=None if leave_out is None else leave_out[some],
-                threads=self.settings.threads,
-            )
-            places, own = fold.places[some], actual[some]
-            for at, k in enumerate(ks):
-                votes = rule.decide(
-                    hoods.narrow(k),
-                    voters.labels,
-                    own=None if self.is_grouped else own,
-                    with_shares=True,
-                )
-                shares = votes.shares
-                scores.wrong[at, places] = votes.winner != own
-                scores.share[at, places] = votes.share
-                own_share = shares[np.arange(len(own)), own]
-                scores.brier[at, places] = np.einsum("ij,ij->i", shares, shares) - 2 * own_share + 1
+
+def _agreement(found: _Found) -> np.ndarray:
+    """Which listed neighbours have the row's class; for a tied one, what share of its ties do."""
+    hoods, labels = found.hoods, found.voters.labels
+    agrees, m = labels.take(hoods.rows) == found.own[:, None], len(found.own)
+    is_tied, n_tied = ties_of(hoods)
+    extra = hoods.extra_count * (labels.take(hoods.extra_row) == found.own[hoods.extra_query])
+    n_agreeing = (agrees & is_tied).sum(axis=1) + np.bincount(hoods.extra_query, extra, m)
+    return np.where(is_tied, (n_agreeing / n_tied)[:, None], agrees)

@@ -10,11 +10,12 @@ import pandas as pd
 
 from knnframe.classifier.choosing import (
     SEARCHED,
-    automatic_ks,
     candidates,
+    default_weights,
     require_voters,
     resolve_k,
 )
+from knnframe.classifier.contest import automatic_ks
 from knnframe.classifier.trials import Trials
 from knnframe.features import Training
 from knnframe.search import TIE
@@ -77,22 +78,25 @@ def _compared(
 ) -> Iterator[tuple[list[Any], tuple[float, float]]]:
     """Each combination with its error rate and, to rank equals, its vote shares' squared error."""
     training, least_share = trials.training, trials.settings.min_vote_share or 0
-    ks = list(dict.fromkeys(k for given in asked["k"] for k in _ks(given, trials)))
+    if None in asked["weights"]:
+        defaults = [each for k in asked["k"] for each in default_weights(k, training)]
+        asked = {**asked, "weights": [*filter(None, asked["weights"]), *defaults]}
     options = [
         dict.fromkeys(each for value in asked[name] for each in candidates(name, value, training))
         for name in SEARCHED
     ]
     is_empty = np.isnan(training.values[trials.scored]).all(axis=1)
     for scale, metric, weights in product(*options):
-        wrong, brier, share = trials.score(scale, metric, weights, ks)
+        ks = list(dict.fromkeys(k for given in asked["k"] for k in _ks(given, trials, weights)))
+        wrong, brier, share, *_ = trials.score(scale, metric, weights, ks)
         errors = (wrong | is_empty | (share < least_share * (1 - TIE))).mean(axis=1)
         for k, error_rate, squared_error in zip(ks, errors, brier.mean(axis=1), strict=True):
             yield [k, scale, metric, weights], (error_rate, squared_error.round(9))
 
 
-def _ks(given: int | str, trials: Trials) -> list[int]:
+def _ks(given: int | str, trials: Trials, weights: str) -> list[int]:
     if given == "auto":
-        return automatic_ks(trials.n_voters)
+        return automatic_ks(trials.n_voters, weights)
     k = resolve_k(given, len(trials.training))
     require_voters(k, trials.n_voters, trials.method)
     return [k]

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from knnframe.classifier import decision
+from knnframe.classifier.kernel import Kernel
 from knnframe.features import Training
 from knnframe.search import TIE, Neighborhoods
 from knnframe.settings import Settings
@@ -99,9 +100,12 @@ class VoteRule:
     is_balanced: bool = False
     positive: int | None = None
     threshold: float | None = None
+    kernel: Kernel | None = None
 
     @classmethod
-    def of(cls, training: Training, settings: Settings, weights: str) -> Self:
+    def of(
+        cls, training: Training, settings: Settings, weights: str, kernel: Kernel | None = None
+    ) -> Self:
         class_weights = decision.class_weights(training, settings)
         is_balanced = settings.class_weights == "balanced"
         return cls(
@@ -112,7 +116,12 @@ class VoteRule:
             is_balanced,
             decision.positive_class(training, settings),
             settings.threshold,
+            kernel,
         )
+
+    @property
+    def prior_share(self) -> float:
+        return self.kernel.prior_share if self.kernel else 0.0
 
     def weigh(self, classes: np.ndarray, own: np.ndarray | None) -> np.ndarray:
         """The weights of these classes. Balancing does not count a left-out row of class `own`."""
@@ -123,12 +132,13 @@ class VoteRule:
 
     def neighbor_weights(self, hoods: Neighborhoods) -> NeighborWeights:
         """Weigh the neighbours. Rows tied at the k-th distance share the votes that are left."""
-        is_tied = hoods.distances >= (hoods.kth * (1 - TIE))[:, None]
+        is_tied, n_tied = ties_of(hoods)
         n_listed = np.einsum("ij->i", is_tied, dtype=np.int64)
-        n_extra = np.bincount(hoods.extra_query, hoods.extra_count, len(n_listed))
-        n_tied = n_listed + n_extra.astype(np.int64)
         nearer, each_tied = 1.0 - is_tied, np.ones(len(n_tied))
-        if self.weights == "distance":
+        if self.kernel:
+            votes = self.kernel.votes(np.where(is_tied, hoods.kth[:, None], hoods.distances))
+            nearer, each_tied = nearer * votes, votes[:, -1]
+        elif self.weights == "distance":
             nearest = np.minimum(hoods.distances.min(axis=1), hoods.kth)
             nearest = np.where(n_listed == is_tied.shape[1], hoods.kth, nearest)
             nearer *= _inverse(hoods.distances, nearest[:, None])
@@ -180,6 +190,8 @@ class VoteRule:
         queries = np.arange(m)
         if barred is not None:
             votes[queries, tally.column_of(barred)] = 0
+        elif self.kernel:
+            votes = votes + self.prior_share * (total[:, None] * self._priors(own) - votes)
         winner = votes.argmax(axis=1)
         top = votes[queries, winner]
         # More than half of the vote cannot be matched, which settles most queries at once.
@@ -198,6 +210,13 @@ class VoteRule:
         own_share = np.zeros(m) if own is None else votes[queries, tally.column_of(own)] / total
         return Votes(tally.class_at(winner), np.minimum(top / total, 1), tied, own_share, shares)
 
+    def _priors(self, own: np.ndarray | None) -> np.ndarray:
+        """Each class's share of the training rows, without a left-out row of class `own`."""
+        sizes = self.class_sizes
+        if own is not None:
+            sizes = sizes - (np.arange(len(sizes)) == own[:, None])
+        return sizes / sizes.sum(axis=-1, keepdims=True)
+
     def _by_threshold(self, votes: Votes, threshold: float) -> Votes:
         assert self.positive is not None
         is_positive = votes.shares[:, self.positive] >= threshold * (1 - TIE)
@@ -208,6 +227,8 @@ class VoteRule:
     def _width(self, hoods: Neighborhoods) -> int:
         """The tally's: all the classes, unless they far outnumber any query's voters."""
         n_classes, width = len(self.class_sizes), hoods.rows.shape[1] + 1
+        if self.kernel:
+            return n_classes
         if n_classes > 16 + 8 * width:
             width += int(np.bincount(hoods.extra_query).max(initial=0))
         return width if n_classes > 16 + 8 * width else n_classes
@@ -233,18 +254,27 @@ class VoteRule:
         """The column with the nearer voters on average, then the larger class, then the first."""
         if self.ties == "first":
             return leading.argmax(axis=1)
-        heads = self if self.weights == "uniform" else replace(self, weights="uniform")
+        heads = replace(self, weights="uniform", kernel=None)
         tally = Tally.of(hoods, labels, len(self.class_sizes), leading.shape[1])
         reach, n_voters = heads._votes(hoods, tally, far=True), heads._votes(hoods, tally)
         if self.weights == "distance":
             # Where rows lie at 0, they are the only voters.
             reach[hoods.distances.min(axis=1) == 0] = 0
-        mean = np.divide(reach, n_voters, out=np.full(reach.shape, np.inf), where=leading)
-        leading = mean <= mean.min(axis=1, keepdims=True) * (1 + TIE)
+        mean = np.divide(
+            reach, n_voters, out=np.full(reach.shape, np.inf), where=leading & (n_voters > 0)
+        )
+        leading = leading & (mean <= mean.min(axis=1, keepdims=True) * (1 + TIE))
         sizes = np.where(leading, self.class_sizes[tally.classes], -1)
         if own is not None:
             sizes[np.arange(len(own)), tally.column_of(own)] -= 1
         return sizes.argmax(axis=1)
+
+
+def ties_of(hoods: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
+    """Which listed rows lie at the k-th distance, and how many training rows do."""
+    is_tied = hoods.distances >= (hoods.kth * (1 - TIE))[:, None]
+    n_extra = np.bincount(hoods.extra_query, hoods.extra_count, len(is_tied))
+    return is_tied, np.einsum("ij->i", is_tied, dtype=np.int64) + n_extra.astype(np.int64)
 
 
 def _inverse(distances: np.ndarray, nearest: np.ndarray) -> np.ndarray:

@@ -137,9 +137,9 @@ def plan(training: Training, settings: Settings, folds: Any, test_size: Any, see
 
 
 def learns(settings: Settings) -> bool:
-    """Whether a choice or the scale rests on the labels."""
+    """Whether a choice, the kernel or the scale rests on the labels."""
     asked = (settings.k, settings.scale, settings.metric, settings.weights)
-    return "auto" in asked or SCALES[settings.scale].reads_labels
+    return "auto" in asked or "kernel" in asked or SCALES[settings.scale].reads_labels
 
 
 def _fold(split: splitting.Split) -> Fold:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from knnframe.errors import KnnframeError, option, quoted
+from knnframe.features.class_scores import ClassScores
 from knnframe.features.schema import Schema
 from knnframe.limits import require_memory
 from knnframe.search import METRICS, Distance
@@ -26,6 +27,7 @@ class Scaling:
     centre: np.ndarray  # (encoded columns,)
     factors: np.ndarray  # (encoded columns,)
     mixing: np.ndarray | None = None  # (numbers, numbers), applied to the scaled numbers
+    scores: ClassScores | None = None  # further coordinates, after the columns' own
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +64,14 @@ class Geometry:
         else:
             factors = np.where(self.schema.categorical, self.scaling.factors, 1.0)
             distance = Distance(self.metric, factors, self.schema.categorical)
-        if not self.is_angular:
+        if self.scaling.scores is None and not self.is_angular:
             return distance
-        fields = np.broadcast_arrays(distance.factors, distance.centre, distance.negligible)
-        factors, *centring = (field[self._origins] for field in fields)
-        return Distance(self.metric, factors, np.zeros(len(factors), bool), *centring)
+        fields = distance.factors, distance.categorical, distance.centre, distance.negligible
+        factors, categorical, *centring = (
+            np.pad(field, (0, self._n_scores), constant_values=value)[self._origins]
+            for field, value in zip(np.broadcast_arrays(*fields), (1, 0, 0, 0), strict=True)
+        )
+        return Distance(self.metric, factors, categorical & (not self.is_angular), *centring)
 
     @cached_property
     def _unmixed(self) -> Distance:
@@ -85,6 +90,8 @@ class Geometry:
             for piece in np.split(placed, range(step, len(placed), step)):
                 scaled = self._unmixed.centred(piece) * self.scaling.factors
                 piece[:, numbers] = self._mixed(scaled[:, numbers])
+        if self.scaling.scores is not None:
+            placed = np.hstack([placed, self.scaling.scores.of(filled)])
         return placed if not self.is_angular or numbers.all() else self._one_hot(placed)
 
     def parts(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -92,7 +99,7 @@ class Geometry:
 
         Under a learned map a feature's share is what its own difference would make alone.
         """
-        if self.scaling.mixing is None:
+        if self.scaling.mixing is None and self.scaling.scores is None:
             gaps = self.distance.gaps(self.coordinates(queries), self.coordinates(rows))
         else:
             gaps = Distance("euclidean", self.reach, self.schema.categorical).gaps(queries, rows)
@@ -114,7 +121,7 @@ class Geometry:
         reach = self.scaling.factors.copy()
         if self.scaling.mixing is not None:
             reach[~self.schema.categorical] *= np.linalg.norm(self.mixing, axis=1)
-        return reach
+        return reach if self.scaling.scores is None else np.hypot(reach, self.scaling.scores.reach)
 
     @property
     def mixing(self) -> np.ndarray:
@@ -142,11 +149,16 @@ class Geometry:
         exponent = int(np.frexp(np.abs(mixing).max())[1]) - _MIXING_BITS
         return np.rint(np.ldexp(mixing, -exponent)), exponent
 
+    @property
+    def _n_scores(self) -> int:
+        return 0 if self.scaling.scores is None else self.scaling.scores.width
+
     @cached_property
     def _origins(self) -> np.ndarray:
-        """For cosine, each coordinate's column: a category has one for each value, for a
-        missing one and for an unseen one."""
-        widths = np.where(self.schema.categorical, self.schema.n_levels + 2, 1)
+        """Each coordinate's column or score. Under cosine a category has a coordinate for each
+        value, for a missing one and for an unseen one."""
+        widths = np.where(self.schema.categorical & self.is_angular, self.schema.n_levels + 2, 1)
+        widths = np.pad(widths, (0, self._n_scores), constant_values=1)
         return np.repeat(np.arange(len(widths)), widths)
 
     def _one_hot(self, placed: np.ndarray) -> np.ndarray:
@@ -155,5 +167,6 @@ class Geometry:
         require_memory(10 * len(placed) * len(origins), what, "Use another metric.")
         codes = np.arange(len(origins)) - np.searchsorted(origins, origins) - 1
         spread = placed.take(origins, axis=1)
-        np.copyto(spread, spread == codes, where=self.schema.categorical[origins])
+        is_level = np.pad(self.schema.categorical, (0, self._n_scores))[origins]
+        np.copyto(spread, spread == codes, where=is_level)
         return spread

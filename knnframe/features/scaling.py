@@ -1,13 +1,13 @@
 """The scales: how much a difference in each column counts."""
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from knnframe.errors import KnnframeError, option
-from knnframe.features import supervised
+from knnframe.features import nonlinear, supervised
 from knnframe.features.frames import require_column
 from knnframe.features.geometry import Scaling
 from knnframe.features.training import Training
@@ -16,9 +16,9 @@ from knnframe.features.training import Training
 class Scale(NamedTuple):
     """A way to put the columns on one scale."""
 
-    #: From the training rows, and which encoded columns are in use: the centre, the factors, and
-    #: any further fields of `Scaling`.
-    learn: Callable[[Training, np.ndarray], tuple[np.ndarray, ...]]
+    #: From the training rows and the user's weight for each encoded column: the centre, the
+    #: factors, and any further fields of `Scaling`.
+    learn: Callable[[Training, np.ndarray], tuple[Any, ...]]
     #: One that reads the labels must never be scored on the rows that it learned from.
     reads_labels: bool = False
     #: Whether `auto` should try it on these rows.
@@ -27,16 +27,16 @@ class Scale(NamedTuple):
     centres_on_mean: bool = True
 
 
-def _as_they_are(training: Training, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.zeros(len(used)), np.ones(len(used))
+def _as_they_are(training: Training, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(len(weights)), np.ones(len(weights))
 
 
-def _standard(training: Training, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _standard(training: Training, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean, deviation = training.moments
     return mean, _per_unit(deviation, training)
 
 
-def _minmax(training: Training, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _minmax(training: Training, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low, high = training.extremes
     return low, _per_unit(high - low, training)
 
@@ -52,6 +52,7 @@ SCALES = {
     "minmax": Scale(_minmax, suits=_has_numbers, centres_on_mean=False),
     "relevance": Scale(supervised.relevance, reads_labels=True),
     "learned": Scale(supervised.linear_map, reads_labels=True, suits=supervised.suits_a_map),
+    "nonlinear": Scale(nonlinear.nonlinear_map, reads_labels=True, suits=nonlinear.has_enough_rows),
 }
 
 
@@ -60,7 +61,7 @@ def learn_scaling(
 ) -> Scaling:
     """Learn a scale from these training rows alone."""
     scale, weights = SCALES[name], _weight_of_each(feature_weights, training)
-    centre, factors, *more = scale.learn(training, weights > 0)
+    centre, factors, *more = scale.learn(training, weights)
     weights *= scale.reads_labels | ~training.schema.optional
     return Scaling(name, scale.centres_on_mean, centre, weights * factors, *more)
 

@@ -16,7 +16,7 @@ from knnframe.features.training import Training
 from knnframe.threads import single_threaded_blas
 
 #: A scale is learned from `Training.sample` of this many rows.
-LEARNING_ROWS = 4000
+_LEARNING_ROWS = 4000
 #: A map of more numbers than this has too many entries to adjust one by one.
 MOST_NUMBERS_ADJUSTED = 128
 
@@ -26,20 +26,20 @@ _MOST_LEVELS, _MOST_COORDINATES = 32, 1024
 _STEPS = 128
 
 
-def relevance(training: Training, used: np.ndarray) -> tuple[np.ndarray, ...]:
+def relevance(training: Training, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """The centre, and factors that weigh each column by what it says about the label."""
-    return LabelledSample.of(training, used).relevance()
+    return LabelledSample.of(training, weights > 0).relevance()
 
 
-def linear_map(training: Training, used: np.ndarray) -> tuple[np.ndarray, ...]:
+def linear_map(training: Training, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """The centre, the factors, and a symmetric map of the scaled numbers."""
-    return LabelledSample.of(training, used).linear_map()
+    return LabelledSample.of(training, weights > 0).linear_map()
 
 
 def suits_a_map(training: Training) -> bool:
     """Whether there are numbers to mix, and enough rows for each."""
     n_numbers = int(np.count_nonzero(~training.schema.categorical))
-    return 2 <= n_numbers <= max(MOST_NUMBERS_ADJUSTED, min(len(training), LEARNING_ROWS) // 4)
+    return 2 <= n_numbers <= max(MOST_NUMBERS_ADJUSTED, min(len(training), _LEARNING_ROWS) // 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class LabelledSample:
     @classmethod
     def of(cls, training: Training, used: np.ndarray) -> Self:
         """Prepare to learn about the features that `used` marks."""
-        sample = training.take(training.sample(LEARNING_ROWS))
+        sample = training.take(training.sample(_LEARNING_ROWS))
         categorical = training.schema.categorical
         order = training.column_order[used[training.column_order]]
         numbers, categories = order[~categorical[order]], order[categorical[order]]

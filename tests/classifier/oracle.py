@@ -12,7 +12,7 @@ from tests.search.oracle import distances_from
 ignore_notices = pytest.mark.filterwarnings("ignore::knnframe.KnnframeWarning")
 
 
-def vote(distances, labels, k, weights, ties, class_weights):
+def vote(distances, labels, k, weights, ties, class_weights, kernel=None):
     """Give the winner, whether the vote was tied, each class's share and each row's."""
     kth = np.sort(distances)[k - 1]
     tied, nearer = np.abs(distances - kth) <= TIE * kth, kth - distances > TIE * kth
@@ -21,8 +21,17 @@ def vote(distances, labels, k, weights, ties, class_weights):
     if weights == "distance":
         seats = seats * (distances == 0) if distances.min() == 0 else seats
         votes = seats / np.where(distances > 0, distances, 1)
+    if kernel:
+        width = max(np.sort(distances)[min(k, 20) - 1] + kernel.usual_distance, 1e-12) / 2
+        votes = seats * np.exp(-kernel.rate * (distances - distances.min()) / width)
     votes = votes * class_weights[labels] / (votes @ class_weights[labels])
     shares = np.bincount(labels, votes, len(class_weights))
+    if kernel:
+        priors, rest = (
+            np.bincount(labels, minlength=len(shares)) / len(labels),
+            1 - kernel.prior_share,
+        )
+        votes, shares = rest * votes, rest * shares + kernel.prior_share * priors
     best = level = np.flatnonzero(shares >= shares.max() * (1 - TIE))
     if ties == "fair":
         mean = np.array([np.average(distances, weights=seats * (labels == c)) for c in best])
@@ -75,8 +84,9 @@ def expected(train, queries, model, settings):
         class_weights = 1 / np.bincount(labels)
     else:
         class_weights = np.array([given.get(name, 1.0) for name in model.classes])
+    rule = model.k, model.weights, model.ties, class_weights, model._fitted.choice.kernel
     return [
-        (*vote(distances, labels, model.k, model.weights, model.ties, class_weights), distances)
+        (*vote(distances, labels, *rule), distances)
         for distances in all_distances(train, queries, model, settings.get("feature_weights") or {})
     ]
 
@@ -99,7 +109,11 @@ COLUMNS = {
 }
 
 
-def jobs(scales=SCALES, ties=("fair", "first")):
+#: A model does not print the nonlinear scale, so tests of their own check that one.
+PRINTED_SCALES = tuple(scale for scale in SCALES if scale != "nonlinear")
+
+
+def jobs(scales=PRINTED_SCALES, ties=("fair", "first")):
     return st.builds(make_job, st.integers(0, 2**32), st.just(scales), st.just(ties))
 
 

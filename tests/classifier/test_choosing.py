@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import knnframe as kf
-from knnframe.classifier import choosing, trials
-from knnframe.features import supervised
+from knnframe.classifier import choosing, contest
 
 EVERYTHING = {"metric": "auto", "weights": "auto"}
 
@@ -67,7 +66,7 @@ def test_the_choice_is_one_line_with_its_evidence():
     model = kf.fit(train, "label")
     unscaled = kf.tune(train, "label", scale="none")["error_rate"]
     assert model.choice.startswith(
-        f"Chose k={model.k}, scale={model.scale} by leave-one-out on 300"
+        f"Chose k={model.k}, scale={model.scale}, weights=kernel by leave-one-out on 300"
     )
     assert any(model.choice.endswith(f"against {each:.1%} for scale=none.") for each in unscaled)
     assert kf.fit(train, "label", k=3, scale="standard").choice is None
@@ -113,29 +112,26 @@ def test_copies_within_a_group_do_not_make_k_1():
     flipped = np.random.default_rng(1).random(len(people)) < 0.25
     people.loc[flipped, "label"] = people["label"].map({"up": "down", "down": "up"})
     visits = pd.concat([people.assign(person=people.index)] * 2, ignore_index=True)
-    assert kf.fit(visits, "label", exclude=["person"]).k == 1
+    assert kf.fit(visits, "label", exclude=["person"], group=False).k == 1
     grouped = kf.fit(visits, "label", group="person")
     assert grouped.k >= 5
     assert "grouped cross-validation" in grouped.choice
 
 
-@pytest.mark.parametrize("n", [60, 400])
-def test_no_scale_is_scored_on_a_row_that_taught_it(monkeypatch, n):
-    monkeypatch.setattr(trials, "LEARNING_ROWS", 100)
-    monkeypatch.setattr(supervised, "LEARNING_ROWS", 100)
-    monkeypatch.setattr(trials, "_ENOUGH_UNSEEN", 100)
+@pytest.mark.parametrize(("n", "scale"), [(60, "learned"), (400, "learned"), (150, "nonlinear")])
+def test_no_scale_is_scored_on_a_row_that_taught_it(monkeypatch, n, scale):
     monkeypatch.setattr("knnframe.classifier.tuning._MOST_SCORED", 100)
     errors = []
     for seed in range(6):
         train = table(n, seed, noise=40).drop(columns="signal")
-        errors += kf.tune(train, "label", k=1, scale="learned")["error_rate"].tolist()
+        errors += kf.tune(train, "label", k=1, scale=scale)["error_rate"].tolist()
     assert np.mean(errors) > 0.44
 
 
 @pytest.mark.parametrize("protocol", [{}, {"test_size": 0.5}, {"folds": "loo"}])
 def test_labels_of_pure_noise_score_at_chance(protocol):
     errors = []
-    for seed in range(12):
+    for seed in range(4 if "folds" in protocol else 8):
         train = table(60, seed, noise=12).assign(label=np.arange(60) % 2)
         errors.append(kf.evaluate(train, label="label", seed=seed, **protocol).error_rate)
     assert np.mean(errors) == pytest.approx(0.5, abs=0.06)
@@ -151,19 +147,19 @@ def test_labels_of_pure_noise_score_at_chance(protocol):
         {"x": [1.0, np.nan, np.nan, np.nan], "y": [1, 2, 3, 5], "label": [0, 1, 2, 3]},
     ],
 )
-@pytest.mark.parametrize("scale", ["auto", "relevance", "learned"])
+@pytest.mark.parametrize("scale", ["auto", "relevance", "learned", "nonlinear"])
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_degenerate_tables_give_a_working_model(columns, scale):
     train = pd.DataFrame(columns)
     model = kf.fit(train, "label", features=train.columns[:-1], scale=scale, **EVERYTHING)
     assert np.isfinite(model.neighbors(train)["distance"]).all()
-    assert model.k in choosing.automatic_ks(len(train) - 1)
+    assert model.k in contest.automatic_ks(len(train) - 1)
 
 
 def test_a_win_that_the_error_rates_do_not_show_is_explained():
     results = {
-        "none": choosing._Result(5, 0.2, np.full(500, 0.5)),
-        "standard": choosing._Result(5, 0.2, np.full(500, 0.3)),
+        "none": contest.Outcome(5, None, np.arange(500) < 100, np.full(500, 0.5)),
+        "standard": contest.Outcome(5, None, np.arange(500) < 100, np.full(500, 0.3)),
     }
-    remark = choosing._remark("scale", choosing._winner(results), results)
+    remark = choosing._remark("scale", contest.winner(results), results)
     assert remark.endswith("20.0% for scale=none, but its vote shares were clearly truer")

@@ -33,7 +33,7 @@ def test_each_error_rate_is_that_of_leave_one_out(seed, metric, weights, more):
 
 
 def test_the_table_has_every_combination_best_first():
-    tuned = kf.tune(table(), "label", k=range(1, 4), metric=("euclidean", "manhattan"))
+    tuned = kf.tune(table(100), "label", k=range(1, 4), metric=("euclidean", "manhattan"))
     assert tuned.columns.tolist() == ["k", "scale", "metric", "weights", "error_rate"]
     assert len(tuned.drop_duplicates(["k", "scale", "metric"])) == len(tuned) == 3 * 2 * len(SCALES)
     assert tuned["error_rate"].is_monotonic_increasing
@@ -65,8 +65,10 @@ def test_words_may_stand_among_the_values():
     tuned = kf.tune(table(), "label", k=[2, "half", 2], scale="none", weights="auto")
     assert sorted(zip(tuned["k"], tuned["weights"], strict=True)) == [
         (2, "distance"),
+        (2, "kernel"),
         (2, "uniform"),
         (21, "distance"),
+        (21, "kernel"),
         (21, "uniform"),
     ]
 

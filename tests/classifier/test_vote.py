@@ -47,7 +47,8 @@ def test_every_table_equals_the_oracle(job):
     np.add.at(
         added, (query, pd.Index(model.classes).get_indexer(near["neighbor_label"])), near.vote
     )
-    np.testing.assert_allclose(added, shares, atol=1e-7)
+    priors = train["label"].value_counts(normalize=True)[model.classes].to_numpy()
+    np.testing.assert_allclose(added + model.prior_share * priors, shares, atol=1e-7)
     first = near[near["neighbor_rank"] <= model.k].reset_index(drop=True)
     pd.testing.assert_frame_equal(model.neighbors(queries), first)
 

@@ -1,0 +1,103 @@
+"""Boosted trees that correct the network's scores. They find the thresholds that it blurs.
+
+Half of the rows choose a tree's questions, and the other half decide how far to trust it. So trees
+add next to nothing where the network is right, and do not learn the training rows by heart.
+
+The trees are oblivious, as CatBoost's are: all the nodes of a level ask one question. So one matrix
+product scores every question for a level, and a row's answers are the bits of its leaf's number.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knnframe.features.network import on_grid, softmax
+
+#: Each tree chooses among a share of the questions, by up to this many rows.
+_SHARE_OF_QUESTIONS, _MOST_ROWS = 0.35, 4096
+#: Added to a leaf's Hessian, so that a leaf of few rows says little.
+_RIDGE = 4.0
+_RATE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Leaves on a grid, so that their sum is exact."""
+
+    questions: np.ndarray  # (trees, depth) which question each level asks
+    leaves: np.ndarray  # (trees, 2**depth, classes)
+
+    def scores(self, answers: np.ndarray) -> np.ndarray:
+        """What the trees add to the logits, (n, classes), for (questions, n) boolean answers."""
+        scores = np.zeros((answers.shape[1], self.leaves.shape[2]))
+        for questions, leaves in zip(self.questions, self.leaves, strict=True):
+            scores += leaves.take(_leaf_numbers(answers[questions]), axis=0)
+        return scores
+
+
+def train_trees(
+    answers: np.ndarray, targets: np.ndarray, start: np.ndarray, n_trees: int, depth: int
+) -> Trees:
+    """Move the logits `start` toward one-hot `targets`, by Newton steps on the log loss."""
+    random, (n_questions, n) = np.random.default_rng(0), answers.shape
+    targets, logits = (np.array(each.T, np.float32, order="C") for each in (targets, start))
+    questions, leaves = np.empty((n_trees, depth), int), np.empty((n_trees, 2**depth, len(targets)))
+    n_rows, n_asked = min(-(-n // 2), _MOST_ROWS), int(np.ceil(n_questions * _SHARE_OF_QUESTIONS))
+    for tree in range(n_trees):
+        chances = softmax(logits, axis=0)
+        residuals = targets - chances
+        first = random.integers(n - n_rows + 1) if n_rows == _MOST_ROWS else tree % 2 * (n - n_rows)
+        rows, asked = slice(first, first + n_rows), random.permutation(n_questions)[:n_asked]
+        slopes = _slopes(residuals[:, rows], chances[:, rows], random)
+        questions[tree] = asked[_best_questions(answers[asked, rows], slopes, depth)]
+        leaf = _leaf_numbers(answers[questions[tree]])
+        steps = _steps(leaf, 2**depth, rows, residuals, chances * (1 - chances))
+        logits += steps.astype(np.float32).take(leaf, axis=1)
+        leaves[tree] = steps.T
+    return Trees(questions, on_grid(leaves))
+
+
+def _steps(
+    leaf: np.ndarray, n_leaves: int, choosers: slice, residuals: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """Each leaf's step, (classes, leaves), cut by how little of its gain the other rows confirm."""
+    cells = leaf + n_leaves
+    cells[choosers] -= n_leaves
+    (own, others), (own_hessian, others_hessian) = (
+        np.hsplit(np.array([np.bincount(cells, each, 2 * n_leaves) for each in table]), 2)
+        for table in (residuals, variances)
+    )
+    proposed, n_choosers = own / (own_hessian + _RIDGE), len(leaf[choosers])
+    promised = np.vdot(proposed, own) * (len(leaf) - n_choosers) / n_choosers
+    trust = np.clip(np.vdot(proposed, others) / (promised + 1e-9), 0, 1)
+    # Two classes' logits move apart, so each takes half the step.
+    rate = _RATE / 2 if len(residuals) == 2 else _RATE
+    return rate * trust * (own + others) / (own_hessian + others_hessian + _RIDGE)
+
+
+def _slopes(residuals: np.ndarray, chances: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each row's gradient and Hessian along one contrast of the classes that has much to gain."""
+    contrast = residuals @ (random.standard_normal(len(residuals), np.float32) @ residuals)
+    contrast /= np.linalg.norm(contrast) or 1
+    variance = contrast**2 @ chances - (contrast @ chances) ** 2
+    return np.stack([contrast @ residuals, variance])
+
+
+def _best_questions(answers: np.ndarray, slopes: np.ndarray, depth: int) -> list[int]:
+    """Grow a tree by the question that gains most, level by level."""
+    chosen: list[int] = []
+    yes = answers.astype(np.float32)
+    by_leaf = slopes[:, None, :]  # (2, leaves, rows), with 0 for the rows outside a leaf
+    for _ in range(depth):
+        left = (by_leaf.reshape(-1, yes.shape[1]) @ yes.T).reshape(2, -1, len(yes))
+        right = by_leaf.sum(axis=2, keepdims=True) - left
+        gains = left[0] ** 2 / (left[1] + _RIDGE) + right[0] ** 2 / (right[1] + _RIDGE)
+        chosen.append(int(gains.sum(axis=0).argmax()))
+        inside = by_leaf * yes[chosen[-1]]
+        by_leaf = np.concatenate([inside, by_leaf - inside], axis=1)
+    return chosen
+
+
+def _leaf_numbers(answers: np.ndarray) -> np.ndarray:
+    bits = (1 << np.arange(len(answers), dtype=np.uint8))[:, None]
+    return (answers * bits).sum(axis=0, dtype=np.uint8).astype(np.intp)

@@ -1,0 +1,57 @@
+"""The scale `nonlinear`: the learned linear map, and beside it a score for each class.
+
+The two spread the rows equally far. The scores bring together the rows that have like chances, and
+the linear map keeps neighbours alike in their columns, which also tempers scores that fit the
+training rows too well.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from knnframe.features import supervised
+from knnframe.features.class_scores import learn_class_scores
+from knnframe.features.geometry import Geometry, Scaling
+from knnframe.features.intervals import MOST_NUMBERS_CUT
+from knnframe.features.training import Training
+from knnframe.threads import single_threaded_blas
+
+_MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 50_000, 1 << 23, 1024
+_FEWEST_ROWS, _ROWS_MEASURED = 100, 2048
+#: The columns of a wider feature, such as a text's, mean too little alone to have thresholds.
+_WIDEST_CUT = 16
+
+
+def nonlinear_map(training: Training, weights: np.ndarray) -> tuple[Any, ...]:
+    """The centre, the factors, the map of the numbers if they suit one, and the class scores."""
+    learn = supervised.linear_map if supervised.suits_a_map(training) else supervised.relevance
+    linear = Scaling("nonlinear", True, *learn(training, weights))
+    geometry, schema = Geometry(training.schema, linear, "euclidean"), training.schema
+    sample = training.take(training.sample(min(_MOST_ROWS, _MOST_CELLS // len(weights) + 1)))
+    # The scores cannot heed a column a little, so one that the user turned well down is left out.
+    usual_weight = float(np.median(weights[weights > 0]))
+    order = training.column_order[weights[training.column_order] >= usual_weight / 2]
+    worth = geometry.reach * np.where(schema.categorical, 1, sample.moments[1])
+    columns = _best(order, worth, _MOST_COLUMNS)
+    may_be_cut = ~schema.categorical & (np.bincount(schema.origins) <= _WIDEST_CUT)[schema.origins]
+    cut = _best(columns[may_be_cut[columns]], worth, MOST_NUMBERS_CUT)
+    with single_threaded_blas():
+        spread = usual_weight * _spread(geometry, sample.filled[:_ROWS_MEASURED], order)
+        scores = learn_class_scores(sample, columns.tolist(), cut.tolist(), spread)
+    return linear.centre, linear.factors, linear.mixing, scores
+
+
+def has_enough_rows(training: Training) -> bool:
+    return len(training) >= _FEWEST_ROWS
+
+
+def _best(columns: np.ndarray, worth: np.ndarray, most: int) -> np.ndarray:
+    """The `most` worthy columns, in the order given."""
+    return columns[np.sort(np.argsort(-worth[columns], kind="stable")[:most])]
+
+
+def _spread(geometry: Geometry, rows: np.ndarray, order: np.ndarray) -> float:
+    """The rows' standard deviation, from the gaps between each and the next."""
+    placed = geometry.coordinates(rows)
+    gaps = geometry.distance.gaps(placed, np.roll(placed, 1, axis=0))
+    return float(np.sqrt(np.square(gaps[:, order]).sum() / (2 * len(rows))))
