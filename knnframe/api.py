@@ -194,6 +194,7 @@ def tune(
     train: Any,
     label: Hashable | None = None,
     *,
+    test: Any = None,
     k: Several[int | str] = "auto",
     scale: Several[str] = "auto",
     metric: Several[str] = "euclidean",
@@ -225,6 +226,8 @@ def tune(
         As in `fit`.
     time, keep, feature_weights, class_weights, min_vote_share, positive, threshold, threads
         As in `fit`.
+    test : DataFrame, optional
+        Labelled rows to score instead.
 
     Returns
     -------
@@ -240,7 +243,8 @@ def tune(
     1  3  none  euclidean  uniform         0.4
     """
     lists = _settings_among(locals())
-    return compare_settings(lambda each: _announced(read_training(train, label, each)), lists)
+    rows = None if test is None else lambda name: labelled_rows(test, name)
+    return compare_settings(lambda each: _announced(read_training(train, label, each)), lists, rows)
 
 
 @refusing_unknown(unknown_setting)

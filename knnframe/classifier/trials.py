@@ -39,6 +39,13 @@ class TrialFold(NamedTuple):
     voters: Training
 
 
+class LabelledRows(NamedTuple):
+    """Rows from outside the training table."""
+
+    values: np.ndarray
+    labels: np.ndarray  # below 0 for a class that training lacks
+
+
 class _Found(NamedTuple):
     """The neighbours of some scored rows."""
 
@@ -87,21 +94,30 @@ class Trials:
             return min(len(each.voters) for each in self._folds)
         return len(self.training) - 1
 
-    def score(self, scale: str, metric: str, weights: str, ks: Sequence[int]) -> TrialScores:
-        """Search once, and vote with each of these ks."""
-        batches, kernel = self._search(scale, metric, max(ks)), None
+    def score(
+        self,
+        scale: str,
+        metric: str,
+        weights: str,
+        ks: Sequence[int],
+        test: LabelledRows | None = None,
+    ) -> TrialScores:
+        """Search once, and vote with each of these ks: on the scored rows, or else on `test`."""
+        batches, kernel = self._search(scale, metric, min(max(ks), self.n_voters)), None
         if weights == "kernel":
             first = list(islice(batches, _GROUP_FOLDS))
             batches, kernel = chain(first, batches), self._learn_kernel(first)
-        shape = len(ks), len(self.scored)
+        if test:
+            batches = self._search_for(test, scale, metric, max(ks))
+        shape = len(ks), len(test.labels if test else self.scored)
         wrong, (brier, share, own_share) = np.empty(shape, bool), np.empty((3, *shape))
         for places, own, voters, hoods in batches:
             rule = VoteRule.of(voters, self.settings, weights, kernel)
-            left_out = None if self.is_grouped else own
+            left_out = None if self.is_grouped or test else own
             for at, k in enumerate(ks):
                 votes = rule.decide(hoods.narrow(k), voters.labels, own=left_out, with_shares=True)
                 wrong[at, places], share[at, places] = votes.winner != own, votes.share
-                own_share[at, places] = votes.shares[np.arange(len(own)), own]
+                own_share[at, places] = votes.shares[np.arange(len(own)), own.clip(0)] * (own >= 0)
                 brier[at, places] = np.einsum("ij,ij->i", votes.shares, votes.shares)
         return TrialScores(wrong, brier - 2 * own_share + 1, share, own_share, kernel)
 
@@ -112,7 +128,7 @@ class Trials:
         for places, learned_from, voters in self._folds if in_folds else [whole]:
             geometry = Geometry(training.schema, self._scaling(scale, learned_from), metric)
             index = Index(geometry.coordinates(voters.filled), geometry.distance, voters.labels)
-            for span in spans(len(places), _CELLS_AT_ONCE // max(k, len(training.class_sizes))):
+            for span in self._batches(len(places), k):
                 rows = self.scored[places[span]]
                 if self.is_grouped:
                     queries = geometry.coordinates(voters.fill(training.values[rows]))
@@ -120,6 +136,19 @@ class Trials:
                 else:
                     hoods = index.search(index.rows[rows], k, leave_out=rows, threads=threads)
                 yield _Found(places[span], training.labels[rows], voters, hoods)
+
+    def _search_for(self, test: LabelledRows, scale: str, metric: str, k: int) -> Iterator[_Found]:
+        training, places = self.training, np.arange(len(test.labels))
+        scaling = learn_scaling(scale, training, self.settings.feature_weights)
+        geometry = Geometry(training.schema, scaling, metric)
+        index = Index(geometry.coordinates(training.filled), geometry.distance, training.labels)
+        for span in self._batches(len(places), k):
+            queries = geometry.coordinates(training.fill(test.values[span]))
+            hoods = index.search(queries, k, threads=self.settings.threads)
+            yield _Found(places[span], test.labels[span], training, hoods)
+
+    def _batches(self, n_queries: int, k: int) -> list[slice]:
+        return spans(n_queries, _CELLS_AT_ONCE // max(k, len(self.training.class_sizes)))
 
     def _learn_kernel(self, batches: list[_Found]) -> Kernel:
         distances = np.vstack([np.sort(each.hoods.distances, axis=1) for each in batches])

@@ -1,6 +1,6 @@
 """Compare settings side by side."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -16,8 +16,9 @@ from knnframe.classifier.choosing import (
     resolve_k,
 )
 from knnframe.classifier.contest import automatic_ks
-from knnframe.classifier.trials import Trials
-from knnframe.features import Training
+from knnframe.classifier.trials import LabelledRows, Trials
+from knnframe.errors import notify
+from knnframe.features import Oddities, Training, read_queries
 from knnframe.search import TIE
 from knnframe.settings import COLUMN_LISTS, Settings, refused
 
@@ -41,9 +42,14 @@ class Tuning:
 
 
 def compare_settings(
-    read: Callable[[Settings], Training], settings: Mapping[str, Any]
+    read: Callable[[Settings], Training],
+    settings: Mapping[str, Any],
+    read_test: Callable[[Hashable], pd.DataFrame] | None = None,
 ) -> pd.DataFrame:
-    """Score each combination of settings, of which any may be a list, on the rows of `read`."""
+    """Score each combination of settings, of which any may be a list, on the rows of `read`.
+
+    `read_test` gives, for the label, other rows to score instead.
+    """
     lists = {name: _values(name, value) for name, value in settings.items()}
     asked = {name: _checked(name, lists.pop(name, [None])) for name in ("k", *SEARCHED)}
     varied = [name for name, values in lists.items() if len(values) > 1]
@@ -52,10 +58,19 @@ def compare_settings(
         others = dict(zip(lists, values, strict=True))
         checked = Settings.of(others)
         trials = Trials(read(checked), checked, _MOST_SCORED)
+        test = read_test and _encoded(read_test(trials.training.schema.label), trials.training)
         shown = [others[name] for name in varied]
-        rows += [(score, [*row, *shown, score[0]]) for row, score in _compared(trials, asked)]
+        rows += [(score, [*row, *shown, score[0]]) for row, score in _compared(trials, asked, test)]
     rows.sort(key=lambda each: each[0])
     return pd.DataFrame([row for _, row in rows], columns=["k", *SEARCHED, *varied, "error_rate"])
+
+
+def _encoded(test: pd.DataFrame, training: Training) -> LabelledRows:
+    schema, oddities = training.schema, Oddities()
+    values = read_queries(test, training, oddities).values
+    for notice in oddities.notices():
+        notify(notice)
+    return LabelledRows(values, schema.classes.codes(schema.column(test, schema.label).cells))
 
 
 def _values(name: str, given: Any) -> list[Any]:
@@ -74,7 +89,7 @@ def _checked(name: str, values: list[Any]) -> list[Any]:
 
 
 def _compared(
-    trials: Trials, asked: Mapping[str, list[Any]]
+    trials: Trials, asked: Mapping[str, list[Any]], test: LabelledRows | None
 ) -> Iterator[tuple[list[Any], tuple[float, float]]]:
     """Each combination with its error rate and, to rank equals, its vote shares' squared error."""
     training, least_share = trials.training, trials.settings.min_vote_share or 0
@@ -85,18 +100,21 @@ def _compared(
         dict.fromkeys(each for value in asked[name] for each in candidates(name, value, training))
         for name in SEARCHED
     ]
-    is_empty = np.isnan(training.values[trials.scored]).all(axis=1)
+    is_empty = np.isnan(test.values if test else training.values[trials.scored]).all(axis=1)
     for scale, metric, weights in product(*options):
-        ks = list(dict.fromkeys(k for given in asked["k"] for k in _ks(given, trials, weights)))
-        wrong, brier, share, *_ = trials.score(scale, metric, weights, ks)
+        ks = list(
+            dict.fromkeys(k for given in asked["k"] for k in _ks(given, trials, weights, test))
+        )
+        wrong, brier, share, *_ = trials.score(scale, metric, weights, ks, test)
         errors = (wrong | is_empty | (share < least_share * (1 - TIE))).mean(axis=1)
         for k, error_rate, squared_error in zip(ks, errors, brier.mean(axis=1), strict=True):
             yield [k, scale, metric, weights], (error_rate, squared_error.round(9))
 
 
-def _ks(given: int | str, trials: Trials, weights: str) -> list[int]:
+def _ks(given: int | str, trials: Trials, weights: str, test: LabelledRows | None) -> list[int]:
     if given == "auto":
         return automatic_ks(trials.n_voters, weights)
     k = resolve_k(given, len(trials.training))
-    require_voters(k, trials.n_voters, trials.method)
+    if test is None:
+        require_voters(k, trials.n_voters, trials.method)
     return [k]

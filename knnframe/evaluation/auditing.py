@@ -74,7 +74,9 @@ class Audit:
 
     @cached_property
     def _fitted(self) -> Fitted:
-        training, settings = self.training, replace(self.settings, threshold=None)
+        # Equal votes keep the witnesses few, and each worth reading.
+        weights = self.settings.weights or "uniform"
+        training, settings = self.training, replace(self.settings, threshold=None, weights=weights)
         choice = choose(training, settings, len(training) - 1)
         if settings.k == "auto":
             # The best k for predicting may be 1, but one voter is no ground for doubt.

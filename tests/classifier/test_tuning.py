@@ -93,3 +93,15 @@ def test_a_single_group_does_not_let_a_scale_be_scored_on_the_rows_that_taught_i
     noise = pd.DataFrame(rng.normal(size=(40, 200))).assign(label=np.arange(40) % 2, site="one")
     table = kf.tune(noise, "label", group="site", k=5, scale=["relevance", "learned"])
     assert table["error_rate"].min() > 0.35
+
+
+@pytest.mark.filterwarnings("ignore::knnframe.KnnframeWarning")
+@pytest.mark.parametrize("scale", ["standard", "learned"])
+def test_a_test_table_is_scored_as_evaluate_scores_it(scale):
+    train, test = table(), table(30, seed=1)
+    test.loc[0, "label"], test.loc[1, [*"abc"]] = 7, np.nan
+    tuned = kf.tune(train, "label", test=test, k=[1, 5, len(train)], scale=scale)
+    for row in tuned.itertuples():
+        scored = kf.evaluate(train, test, label="label", k=row.k, scale=scale)
+        assert row.error_rate == pytest.approx(scored.error_rate)
+    assert len(tuned) == 3
