@@ -80,7 +80,7 @@ def scores(contender: Contender, folds: list[Fold], is_shaken: bool) -> dict[str
 def remoteness(train: pd.DataFrame, test: pd.DataFrame) -> float:
     """How far the first neighbours lie in standard units, over the least that is possible."""
     plain = kf.fit(train, "label", k=NEIGHBORS_READ, scale="standard")
-    listed = fitted(train).neighbors(test).query(f"rank <= {NEIGHBORS_READ}")
+    listed = fitted(train).neighbors(test).query(f"neighbor_rank <= {NEIGHBORS_READ}")
     units = plain.columns["per_unit"].dropna()
     queries, rows = test.loc[listed["query_id"]], train.loc[listed["neighbor_id"]]
     squares = np.zeros(len(listed))
@@ -90,7 +90,7 @@ def remoteness(train: pd.DataFrame, test: pd.DataFrame) -> float:
             squares += ((ours.to_numpy(float) - theirs.to_numpy(float)) * unit) ** 2
         else:
             squares += queries[name].to_numpy(str) != rows[name].to_numpy(str)
-    least = plain.neighbors(test).loc[lambda table: table["rank"] <= listed["rank"].max()]
+    least = plain.neighbors(test).loc[lambda table: table["neighbor_rank"] <= listed["neighbor_rank"].max()]
     return np.sqrt(squares).mean() / least["distance"].mean()
 
 
