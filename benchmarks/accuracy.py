@@ -90,7 +90,9 @@ def remoteness(train: pd.DataFrame, test: pd.DataFrame) -> float:
             squares += ((ours.to_numpy(float) - theirs.to_numpy(float)) * unit) ** 2
         else:
             squares += queries[name].to_numpy(str) != rows[name].to_numpy(str)
-    least = plain.neighbors(test).loc[lambda table: table["neighbor_rank"] <= listed["neighbor_rank"].max()]
+    least = plain.neighbors(test).loc[
+        lambda table: table["neighbor_rank"] <= listed["neighbor_rank"].max()
+    ]
     return np.sqrt(squares).mean() / least["distance"].mean()
 
 

@@ -58,16 +58,16 @@ def compare_settings(
         others = dict(zip(lists, values, strict=True))
         checked = Settings.of(others)
         trials = Trials(read(checked), checked, _MOST_SCORED)
-        test = read_test and _encoded(read_test(trials.training.schema.label), trials.training)
+        test = read_test and _encoded(read_test(trials.training.schema.label), trials)
         shown = [others[name] for name in varied]
         rows += [(score, [*row, *shown, score[0]]) for row, score in _compared(trials, asked, test)]
     rows.sort(key=lambda each: each[0])
     return pd.DataFrame([row for _, row in rows], columns=["k", *SEARCHED, *varied, "error_rate"])
 
 
-def _encoded(test: pd.DataFrame, training: Training) -> LabelledRows:
-    schema, oddities = training.schema, Oddities()
-    values = read_queries(test, training, oddities).values
+def _encoded(test: pd.DataFrame, trials: Trials) -> LabelledRows:
+    training, schema, oddities = trials.training, trials.training.schema, Oddities()
+    values = read_queries(test, training, oddities, trials.settings.threads).values
     for notice in oddities.notices():
         notify(notice)
     return LabelledRows(values, schema.classes.codes(schema.column(test, schema.label).cells))

@@ -58,9 +58,8 @@ def improve(
     matrix = _Adam(mixing, map_rate, _PULL * width / n)
     first = _mapped(points[:_REFERENCES] * np.exp(logs.value)[origins], matrix.value)
     sharpness = _Adam(np.array([_first_sharpness(first)]), _SHARPNESS_RATE, 0)
-    random = np.random.default_rng(0)
     for step in range(_STEPS):
-        batch = random.permutation(n)[:_REFERENCES]
+        batch = (step * _ANCHORS + np.arange(min(n, _REFERENCES))) % n
         weighted = points.take(batch, axis=0)
         weighted *= np.exp(logs.value + sharpness.value)[origins]
         gradient = _gradient(_mapped(weighted, matrix.value), labels[batch])

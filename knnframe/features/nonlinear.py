@@ -5,11 +5,12 @@ the linear map keeps neighbours alike in their columns, which also tempers score
 training rows too well.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from knnframe.features import supervised
+from knnframe.features import fingerprints, supervised
 from knnframe.features.class_scores import learn_class_scores
 from knnframe.features.geometry import Geometry, Scaling
 from knnframe.features.intervals import MOST_NUMBERS_CUT
@@ -23,14 +24,15 @@ _WIDEST_CUT = 16
 
 
 def nonlinear_map(training: Training, weights: np.ndarray) -> tuple[Any, ...]:
-    """The centre, the factors, the map of the numbers if they suit one, and the class scores."""
-    learn = supervised.linear_map if supervised.suits_a_map(training) else supervised.relevance
-    linear = Scaling("nonlinear", True, *learn(training, weights))
-    geometry, schema = Geometry(training.schema, linear, "euclidean"), training.schema
-    sample = training.take(training.sample(min(_MOST_ROWS, _MOST_CELLS // len(weights) + 1)))
+    """The centre, the factors, the map of the numbers unless they are many, and the class scores."""
+    sample = _steady_sample(training, min(_MOST_ROWS, _MOST_CELLS // len(weights) + 1))
+    is_narrow = np.count_nonzero(~sample.schema.categorical) <= supervised.MOST_NUMBERS_ADJUSTED
+    learn = supervised.linear_map if is_narrow else supervised.relevance
+    linear = Scaling("nonlinear", True, *learn(sample, weights))
+    geometry, schema = Geometry(sample.schema, linear, "euclidean"), sample.schema
     # The scores cannot heed a column a little, so one that the user turned well down is left out.
     usual_weight = float(np.median(weights[weights > 0]))
-    order = training.column_order[weights[training.column_order] >= usual_weight / 2]
+    order = sample.column_order[weights[sample.column_order] >= usual_weight / 2]
     worth = geometry.reach * np.where(schema.categorical, 1, sample.moments[1])
     columns = _best(order, worth, _MOST_COLUMNS)
     may_be_cut = ~schema.categorical & (np.bincount(schema.origins) <= _WIDEST_CUT)[schema.origins]
@@ -43,6 +45,19 @@ def nonlinear_map(training: Training, weights: np.ndarray) -> tuple[Any, ...]:
 
 def has_enough_rows(training: Training) -> bool:
     return len(training) >= _FEWEST_ROWS
+
+
+def _steady_sample(training: Training, most: int) -> Training:
+    """Some rows, with orders of rows and columns that one row more or less hardly changes.
+
+    The table's own orders rest on hashes of all its rows. Steady ones keep nearly the same batches
+    and first weights, and so nearly the same scale.
+    """
+    sample = training.take(training.sample(most))
+    order = sample.column_order[np.argsort(sample.moments[0][sample.column_order], kind="stable")]
+    keys = fingerprints.told_apart(fingerprints.fingerprints(sample.values, order))
+    sample = replace(sample, known={"column_order": order, "keys": keys})
+    return sample.take(sample.sample(most))
 
 
 def _best(columns: np.ndarray, worth: np.ndarray, most: int) -> np.ndarray:

@@ -113,11 +113,13 @@ COLUMNS = {
 PRINTED_SCALES = tuple(scale for scale in SCALES if scale != "nonlinear")
 
 
-def jobs(scales=PRINTED_SCALES, ties=("fair", "first")):
-    return st.builds(make_job, st.integers(0, 2**32), st.just(scales), st.just(ties))
+def jobs(scales=PRINTED_SCALES, ties=("fair", "first"), weights=WEIGHTS):
+    return st.builds(
+        make_job, st.integers(0, 2**32), st.just(scales), st.just(ties), st.just(weights)
+    )
 
 
-def make_job(seed, scales, ties):
+def make_job(seed, scales, ties, weights=WEIGHTS):
     """Training rows, six queries of which the first copies a row, and settings."""
     rng = np.random.default_rng(seed)
     n = int(rng.integers(9, 25))
@@ -130,7 +132,7 @@ def make_job(seed, scales, ties):
         "k": [1, 2, 3, 4, 5, "half"],
         "scale": scales,
         "metric": METRICS,
-        "weights": WEIGHTS,
+        "weights": weights,
         "ties": ties,
         "class_weights": [None, None, "balanced", {"a": 2, "c": 0.5}],
         "feature_weights": [None, None, {"count": 3}],

@@ -112,7 +112,7 @@ def test_copies_within_a_group_do_not_make_k_1():
     flipped = np.random.default_rng(1).random(len(people)) < 0.25
     people.loc[flipped, "label"] = people["label"].map({"up": "down", "down": "up"})
     visits = pd.concat([people.assign(person=people.index)] * 2, ignore_index=True)
-    assert kf.fit(visits, "label", exclude=["person"], group=False).k == 1
+    assert kf.fit(visits, "label", exclude=["person"], group=False, weights="uniform").k == 1
     grouped = kf.fit(visits, "label", group="person")
     assert grouped.k >= 5
     assert "grouped cross-validation" in grouped.choice

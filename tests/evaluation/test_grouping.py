@@ -165,7 +165,7 @@ def test_copies_still_vote_in_leave_one_out():
 
 def test_copies_do_not_steer_the_automatic_choice():
     rows = noise(300).assign(x0=lambda rows: rows["x0"] + (rows["label"] == "a"))
-    train, given = pd.concat([rows] * 3), {"label": "label", "scale": "none"}
+    train, given = pd.concat([rows] * 3), {"label": "label", "scale": "none", "weights": "uniform"}
     assert kf.fit(train, **given).k > 5 > kf.fit(train, group=False, **given).k
 
 

@@ -27,7 +27,7 @@ def noise(n, seed=0, width=3, labels="ab"):
 
 
 @settings(max_examples=25)
-@given(jobs(scales=["none", "standard", "minmax"]))
+@given(jobs(scales=["none", "standard", "minmax"], weights=["uniform", "distance"]))
 def test_leave_one_out_equals_the_oracle_without_each_row(job):
     train, _, options = job
     result = kf.evaluate(train, folds="loo", **options)
@@ -156,7 +156,7 @@ def test_a_folds_witnesses_and_reasons_are_those_of_its_own_model(most_kept, mon
 
 
 @settings(max_examples=25)
-@given(jobs())
+@given(jobs(weights=["uniform", "distance"]))
 def test_a_cases_reasons_are_its_models_under_any_ties(job):
     train, _, options = job
     result = kf.evaluate(train, label="label", test_size=3, **options)
