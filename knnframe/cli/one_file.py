@@ -119,9 +119,10 @@ def _stored(session: Session, path: str) -> Fitted:
 def _scored(session: Session, fitted: Fitted, path: str) -> Iterator[pd.DataFrame]:
     given, training, oddities = session.invocation.given, fitted.training, Oddities()
     options: dict[str, Any] = {"label": training.schema.label, "features": training.schema.sources}
+    options |= session.loading
     n_shares = len(training.class_sizes) * ("probabilities" in given)
     width = n_shares + len(training.schema.origins)
-    batches = loaders.stream_queries(path, like=_as_loaded(training), **options | session.loading)
+    batches = loaders.stream_queries(path, like=_as_loaded(training), **options)
     for batch, typed in _read_ahead(batches, fitted.settings.threads):
         own = _kept(typed, given.get("keep"), loaders.source_name(batch) or path)
         for rows in spans(len(batch), _CELLS_AT_ONCE // width):

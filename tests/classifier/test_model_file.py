@@ -256,3 +256,9 @@ def test_a_class_or_field_that_is_not_listed_is_refused(saved, monkeypatch, ours
 
 def test_a_field_that_a_file_lacks_takes_its_default():
     assert stored_values.from_json('{"Settings":[["k",3]]}') == Settings(k=3)
+
+
+def test_the_stored_files_hold_every_class_that_a_file_can():
+    stored = b"".join(path.read_bytes() for path in FOLDER.glob("*.parquet"))
+    names = [record.__name__ for record in stored_values.RECORDS]
+    assert [name for name in names if f'{{"{name}":'.encode() not in stored] == []

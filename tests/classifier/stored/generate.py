@@ -54,8 +54,8 @@ def every_kind(n_rows, seed):
 def main():
     queries = every_kind(12, seed=2).drop(columns="kind")
     queries.to_parquet(FOLDER / f"{FORMAT_VERSION}-queries.parquet")
-    for scale in ["learned"]:
-        model = kf.fit(every_kind(45, seed=1), "kind", scale=scale, **SETTINGS)
+    for scale, weights in [("learned", "distance"), ("nonlinear", "kernel")]:
+        model = kf.fit(every_kind(45, seed=1), "kind", scale=scale, weights=weights, **SETTINGS)
         model.save(FOLDER / f"{FORMAT_VERSION}-{scale}.parquet", overwrite=True)
         answers = model.probabilities(queries).assign(
             nearest=model.neighbors(queries).groupby("query_id")["distance"].min().to_numpy()
