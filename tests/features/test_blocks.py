@@ -45,7 +45,7 @@ def nearest(cells, queries, **options):
     return found.pivot_table("distance", "query_id", "neighbor_id").to_numpy()
 
 
-@pytest.mark.parametrize("scale", ["auto", "standard", "relevance", "learned"])
+@pytest.mark.parametrize("scale", ["auto", "standard", "relevance", "learned", "nonlinear"])
 def test_a_block_is_one_feature_everywhere(scale, tmp_path):
     model = kf.fit(MIXED, k=3, scale=scale, feature_weights={"vector": 2, "place": 0}, **ALL)
     assert model.features == FEATURES
