@@ -55,7 +55,7 @@ def table(name, cells):
 def test_left_out_and_said_so_unless_named(name, cells, reason):
     train = table(name, cells)
     with pytest.warns(kf.KnnframeWarning) as said:
-        assert kf.fit(train, k=1, scale="none").features == ["x"]
+        assert kf.fit(train, k=1, scale="none", group=False).features == ["x"]
     assert f'Left out "{name}" ({reason})' in str(said[0].message)
     assert kf.fit(train, k=1, scale="none", features=["x", name]).features == ["x", name]
 
