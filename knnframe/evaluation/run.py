@@ -29,6 +29,7 @@ from knnframe.features import Levels, Oddities, Training, as_frame, read_queries
 from knnframe.features.frames import require_column
 from knnframe.features.grouping import group_hashes, index_only_names
 from knnframe.features.levels import MISSING
+from knnframe.loaders import notices as loading_notices
 from knnframe.settings import DEFAULT_FOLDS, Settings
 
 #: With more classes, the shares are worked out from the neighbours, a piece at a time.
@@ -154,7 +155,7 @@ class Run:
         highlights, scores, training = self._highlights, self.scores, self.training
         for batch, actual in self._kept:
             highlights.record(batch, actual, self._in_shared_groups(batch))
-        notices = training.notices() + self.query_notices()
+        notices = training.notices() + loading_notices(training.frame) + self.query_notices()
         notices += leak_notices(diagnostics.sample_of(training))
         # Declining to answer lowers every recall, which says nothing about the classes.
         if scores and (self.settings.min_vote_share is None or scores.coverage == 1):
