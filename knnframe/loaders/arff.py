@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from knnframe.errors import KnnframeError
 from knnframe.loaders.columns import Role
-from knnframe.loaders.layout import Layout, Record
-from knnframe.loaders.parser import Dialect, unix_text
+from knnframe.loaders.decoding import unix_text
+from knnframe.loaders.dialect import Dialect
+from knnframe.loaders.grid import Layout, Record
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|\w+)")

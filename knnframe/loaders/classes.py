@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype
 
 from knnframe.errors import KnnframeError, counted, listed, notify, option, quoted, refusing_unknown
@@ -19,14 +18,21 @@ from knnframe.loaders.folders import entries, is_table
 from knnframe.loaders.frames import find_name
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.options import Options, unknown_option
-from knnframe.loaders.provenance import describe, has_header, notices, remember, units_of
+from knnframe.loaders.provenance import (
+    describe,
+    has_header,
+    notices,
+    remember,
+    source_name,
+    units_of,
+)
 from knnframe.loaders.source import PathLike, Source, expanded, name_of, reading
 from knnframe.loaders.spelling import folded, tidy
 from knnframe.loaders.tables import find_table, read_table
 
 type Sources = PathLike | Iterable[PathLike] | Mapping[Any, PathLike]
 
-_LABEL = "label"
+_USE_QUERY = "To classify one file by another, name one alone and give the other to --query."
 _names_training = re.compile(r"(?:^|[^a-z])train(?:ing)?(?:[^a-z]|set|data|$)").search
 _names_queries = re.compile(
     r"(?:^|[^a-z])(?:test|valid|quer[yi]|new|unlabel|unknown|holdout|dev)"
@@ -59,22 +65,8 @@ def load_classes(
         Names for the columns; or, if the headers have them all, the columns to keep.
     label : str, default "label"
         The name of the new column of classes.
-    header : bool, optional
-        Whether the files start with names.
-    sep : str, optional
-        The separator: one character, "tab" or "spaces".
-    decimal : {".", ","}, optional
-        The decimal mark.
-    encoding : str, optional
-        The text's encoding.
-    na_values : str, list or mapping, optional
-        More cells that are missing, in all columns or by column.
-    sheet : str or int, optional
-        Each workbook's sheet, by name or by position from 0.
-    text : list of str, optional
-        Columns to keep as typed, such as ids and codes.
-    threads : int, optional
-        The most threads to use. By default, one for each core.
+    header, sep, decimal, encoding, na_values, sheet, text, threads : optional
+        As in `load`, for each file.
 
     Returns
     -------
@@ -90,44 +82,32 @@ def load_classes(
     options = Options(
         None, columns, header, sep, decimal, encoding, na_values, sheet, text, threads
     )
-    label = _LABEL if label is None else label
+    label = "label" if label is None else label
     classes, title = _find_classes(sources)
     files = [_read(source, options) for source in classes.values()]
     _check_unlabelled(files, list(classes), label)
     said: list[str] = []
-    frame = pd.concat(_aligned(_without_remarks(files, said)), ignore_index=True)
+    frame = pd.concat(_aligned(list(_without_remarks(files, said))))
     said += _labelled_shape(frame, title)
     for notice in said:
         notify(notice)
-    codes = np.repeat(np.arange(len(files)), [len(file.frame) for file in files])
+    codes = np.repeat(np.arange(len(files)), list(map(len, files)))
     frame[label] = pd.Categorical.from_codes(codes, pd.Index(list(classes)))
-    frame.index = pd.Index(pa.chunked_array([file.ids() for file in files]).to_pandas())
-    choices = "; ".join(list(dict.fromkeys(describe(file.frame) or "" for file in files))[:3])
+    choices = "; ".join(list(dict.fromkeys(describe(file) or "" for file in files))[:3])
     return remember(
         frame,
         name=title,
-        header=any(file.is_named for file in files),
+        header=any(map(has_header, files)),
         choices=f"{counted(len(files), 'class file')}: {choices}",
-        notices=[notice for file in files for notice in notices(file.frame)] + said,
-        units={name: unit for file in files for name, unit in units_of(file.frame).items()},
+        notices=[notice for file in files for notice in notices(file)] + said,
+        units={name: unit for file in files for name, unit in units_of(file).items()},
         classes=True,
     )
 
 
-@dataclass(frozen=True)
-class _ClassFile:
-    name: str
-    frame: pd.DataFrame
-    lines: np.ndarray
-    is_named: bool
-
-    def ids(self) -> pa.Array:
-        return pc.binary_join_element_wise(self.name, pa.array(self.lines).cast(pa.string()), ":")
-
-
-def _read(source: Source, options: Options) -> _ClassFile:
+def _read(source: Source, options: Options) -> pd.DataFrame:
     frame, lines = read_table(source, options, "feature")
-    return _ClassFile(source.name, frame, lines, has_header(frame))
+    return frame.set_axis(f"{source.name}:" + pd.Index(pa.array(lines).cast(pa.string()), "str"))
 
 
 def _find_classes(sources: Sources) -> tuple[dict[Hashable, Source], str]:
@@ -155,7 +135,7 @@ def _find_classes(sources: Sources) -> tuple[dict[Hashable, Source], str]:
         if seen.setdefault(name, file) is not file:
             raise KnnframeError(
                 f"{seen[name].path} and {file.path} would both be the class {quoted(name)}. "
-                "Rename one; or, to classify one by the other, give that one to --query."
+                f"Rename one. {_USE_QUERY}"
             )
     if len({file.name for file in files}) < len(files):
         files = [
@@ -177,26 +157,22 @@ def stem(name: str) -> str:
     return tidy(Path(re.sub(r"(?i)\.(?:gz|bz2|xz|zst|zip)$", "", name)).stem)
 
 
-def _check_unlabelled(files: list[_ClassFile], classes: list[Hashable], label: Hashable) -> None:
+def _check_unlabelled(files: list[pd.DataFrame], classes: list[Hashable], label: Hashable) -> None:
     """Refuse tables that hold their own classes, which the files' names would overrule."""
-    stems = [stem(file.name).lower() for file in files]
+    stems = [stem(source_name(file) or "").lower() for file in files]
     are_splits = any(map(_names_training, stems)) and any(map(_names_queries, stems))
     for file, own_class in zip(files, classes, strict=True):
-        for name, column in file.frame.items():
-            named = folded(name) == folded(label) or names_a_label(name)
+        for name, column in file.items():
             first = column.iloc[0]
             is_own_class = isinstance(first, str) and folded(first) == folded(own_class)
-            if named or ((are_splits or is_own_class) and _looks_like_classes(column)):
+            is_suspect = are_splits or is_own_class
+            repeats = is_suspect and not is_float_dtype(column) and column.nunique() < len(column)
+            if repeats or folded(name) == folded(label) or names_a_label(name):
                 raise KnnframeError(
-                    f"{file.name} seems to have a label column of its own, {quoted(name)}, but "
-                    f"several files are read as one class each ({listed(classes, 4)}). To classify "
-                    "one file by another, name the labelled file alone and give the other to "
-                    f"--query. If they are classes, choose the features with {option('columns')}."
+                    f"{source_name(file)} seems to have a label column of its own, {quoted(name)}, "
+                    f"but several files are read as one class each ({listed(classes, 4)}). If they "
+                    f"are classes, choose the features with {option('columns')}. {_USE_QUERY}"
                 )
-
-
-def _looks_like_classes(column: pd.Series) -> bool:
-    return not is_float_dtype(column) and column.nunique() < len(column)
 
 
 def _labelled_shape(frame: pd.DataFrame, title: str) -> Iterator[str]:
@@ -210,18 +186,15 @@ def _labelled_shape(frame: pd.DataFrame, title: str) -> Iterator[str]:
         )
 
 
-def _without_remarks(files: list[_ClassFile], said: list[str]) -> list[_ClassFile]:
+def _without_remarks(files: list[pd.DataFrame], said: list[str]) -> Iterator[pd.DataFrame]:
     """Drop a column of remarks that not every file has: text that is constant or mostly empty."""
-    if not all(file.is_named for file in files):
-        return files
-    shared = set.intersection(*({folded(name) for name in file.frame} for file in files))
-    kept = []
+    shared = set.intersection(*(set(map(folded, file.columns)) for file in files))
+    are_named = all(map(has_header, files))
     for file in files:
-        own = (file.frame[name] for name in file.frame if folded(name) not in shared)
-        if remarks := [column.name for column in own if _is_remark(column)]:
-            said.append(f"{file.name}: {listed(remarks)} is skipped, as other class files lack it.")
-        kept.append(replace(file, frame=file.frame.drop(columns=remarks)) if remarks else file)
-    return kept
+        own = (name for name in file.columns if are_named and folded(name) not in shared)
+        if remarks := [name for name in own if _is_remark(file[name])]:
+            said.append(f"{source_name(file)}: {listed(remarks)} is skipped, as others lack it.")
+        yield file.drop(columns=remarks)
 
 
 def _is_remark(column: pd.Series) -> bool:
@@ -229,36 +202,33 @@ def _is_remark(column: pd.Series) -> bool:
     return is_constant or 2 * column.count() < len(column)
 
 
-def _aligned(files: list[_ClassFile]) -> list[pd.DataFrame]:
-    """Give every file the same columns: by name if it has a header, else by position."""
-    model = next((file for file in files if file.is_named), files[0])
-    frames = [_with_columns_of(model, file) for file in files]
-    for name in model.frame.columns:
-        columns = (frame[name] for frame in frames)
-        words = [column for column in columns if not is_numeric_dtype(column) and column.count()]
+def _aligned(files: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Give every file the same columns, each of one kind."""
+    model = next(filter(has_header, files), files[0])
+    files = [_with_columns_of(model, file) for file in files]
+    for name in model.columns:
         # A column that is text in some files is so in all, as it would be in one table.
-        if words and all(infer_dtype(column) == "string" for column in words):
-            for frame in frames:
-                if is_numeric_dtype(frame[name]):
-                    frame[name] = pa.array(frame[name]).cast(pa.string()).to_pandas().array
-    return frames
+        if any(file[name].dtype == "str" and file[name].count() for file in files):
+            for file in (file for file in files if is_numeric_dtype(file[name])):
+                file[name] = pa.array(file[name]).cast(pa.string()).to_pandas().array
+    return files
 
 
-def _with_columns_of(model: _ClassFile, file: _ClassFile) -> pd.DataFrame:
-    names, frame = model.frame.columns, file.frame
-    if not file.is_named and frame.shape[1] != len(names):
+def _with_columns_of(model: pd.DataFrame, file: pd.DataFrame) -> pd.DataFrame:
+    """Match columns by name if the file has a header, else by position."""
+    names, own = model.columns, dict(enumerate(file.columns))
+    if not has_header(file) and len(own) != len(names):
         raise KnnframeError(
-            f"{file.name} has {counted(frame.shape[1], 'column')}, but {model.name} has "
-            f"{len(names):,}. Class files need the same columns. If one holds labelled rows and "
-            "the other rows to classify, name the first alone and give the other to --query."
+            f"{source_name(file)} has {counted(len(own), 'column')}, but {source_name(model)} has "
+            f"{len(names):,}. Class files need the same columns. {_USE_QUERY}"
         )
-    if not file.is_named or frame.columns.equals(names):
-        return frame.set_axis(names, axis=1)
-    found = [find_name(name, dict(enumerate(frame.columns))) for name in names]
-    if None in found or not len(set(found)) == len(found) == frame.shape[1]:
+    if not has_header(file) or file.columns.equals(names):
+        return file.set_axis(names, axis=1)
+    found = [find_name(name, own) for name in names]
+    if set(found) != set(own) or len(found) != len(own):
         raise KnnframeError(
-            f"{file.name} has the columns {listed(frame.columns)}, but {model.name} has "
-            f"{listed(names)}. Make the headers agree, or choose or rename the columns with "
-            f"{option('columns')}. To classify one file by another, give that one to --query."
+            f"{source_name(file)} has the columns {listed(file.columns)}, but {source_name(model)} "
+            f"has {listed(names)}. Make the headers agree, or choose or rename the columns with "
+            f"{option('columns')}. {_USE_QUERY}"
         )
-    return frame.iloc[:, found].set_axis(names, axis=1)
+    return file.iloc[:, found].set_axis(names, axis=1)

@@ -10,7 +10,7 @@ import pyarrow as pa
 lazy from pyarrow import feather
 lazy from pyarrow.parquet import ParquetFile
 
-from knnframe.errors import KnnframeError, counted, listed
+from knnframe.errors import KnnframeError, counted, listed, notify
 from knnframe.loaders.columns import ColumnPlan, read_column, without_na_values
 from knnframe.loaders.folders import parts
 from knnframe.loaders.frames import (
@@ -29,7 +29,7 @@ from knnframe.loaders.provenance import remember
 from knnframe.loaders.source import Source, check_room, check_width, damaged
 from knnframe.loaders.spelling import folded, tidy
 from knnframe.loaders.text import is_text, tidied
-from knnframe.threads import thread_map
+from knnframe.threads import spans, thread_map
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,10 @@ class Columnar:
         folders = parts(source.path) if self.is_folder else {source.path: {}}
         self.files = {file: at for at, file in enumerate(folders)}
         #: Each file's value under each `key=value` folder. DuckDB calls a missing one NULL.
-        self.keys = {
-            key: read_column(
-                pa.chunked_array(
-                    [[found.get(key) for found in folders.values()]], pa.large_string()
-                ),
-                ColumnPlan(key, "as typed", na_values=["NULL"]),
-            ).values
-            for key in dict.fromkeys(key for found in folders.values() for key in found)
-        }
+        self.keys = {}
+        for key in dict.fromkeys(key for found in folders.values() for key in found):
+            cells = pa.chunked_array([[found.get(key) for found in folders.values()]], pa.string())
+            self.keys[key] = read_column(cells, ColumnPlan(key, "as typed", ["NULL"])).values
 
     def whole(self) -> pd.DataFrame:
         """Read every row."""
@@ -72,7 +67,16 @@ class Columnar:
             check_room(self.source.name, 12 * cells)
             with self._reading(file):
                 tables.append(self._with_keys(parquet.read(use_threads=self.use_threads), file))
-        return self._named(self.frame(self._joined(tables), 0))
+        frame = self._named(self.frame(self._joined(tables), 0))
+        # Parquet has categories only of text. Of any others it keeps just that they had an order.
+        ordered = (name for name, kind in frame.dtypes.items() if getattr(kind, "ordered", False))
+        if sorted_again := [name for name in ordered if frame[name].cat.categories.dtype != "str"]:
+            notify(
+                f"{self.source.name} does not hold the order of the categories in "
+                f"{listed(sorted_again)}, so those that occur are taken in rising order. For "
+                "another order, save them as text, or save the table as Feather."
+            )
+        return frame
 
     def parts(self, cells: int) -> list[ParquetPart]:
         """Cut a Parquet table into parts of about `cells` cells, by its metadata alone."""
@@ -97,14 +101,20 @@ class Columnar:
 
     def batches(self, cells: int, most_rows: int) -> Iterator[pa.Table]:
         """Read about `cells` cells at a time, as they are stored, gathering small parts."""
-        pending: list[pa.Table] = []
-        count = 0
-        for table, n_rows in self._pieces(cells, most_rows):
-            if pending and count + len(table) > n_rows:
-                yield self._joined(pending)
-                pending, count = [], 0
-            pending.append(table)
-            count += len(table)
+        if self.is_feather:
+            table = self._feather()
+            n_rows = min(most_rows, cells // max(table.num_columns, 1))
+            yield from (table[rows] for rows in spans(len(table), n_rows))
+            return
+        pending, count = [], 0
+        for file, parquet in self._opened():
+            n_rows = min(most_rows, cells // max(parquet.metadata.num_columns, 1))
+            with self._reading(file):
+                for batch in parquet.iter_batches(n_rows, use_threads=self.use_threads):
+                    pending.append(self._with_keys(pa.table(batch), file))
+                    if 2 * (count := count + len(batch)) > n_rows:
+                        yield self._joined(pending)
+                        pending, count = [], 0
         if count:
             yield self._joined(pending)
 
@@ -116,7 +126,7 @@ class Columnar:
         stored = [name for name in indexes if name in table.column_names]
         columns = dict(zip(table.column_names, table.columns, strict=True))
         names = [name for name in columns if name not in stored]
-        threads = threads_for(len(table), self.options.threads)
+        threads = threads_for(table, self.options.threads)
         cleaned = thread_map(lambda name: self._cleaned(columns[name], name), names, threads)
         columns.update(zip(names, cleaned, strict=True))
         table = pa.table(columns, metadata=table.schema.metadata)
@@ -142,18 +152,6 @@ class Columnar:
     def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
         names = dict(enumerate(frame.columns))
         return selected(frame, chosen(names, self.options.columns, True, self.source.name))
-
-    def _pieces(self, cells: int, most_rows: int) -> Iterator[tuple[pa.Table, int]]:
-        if self.is_feather:
-            table = self._feather()
-            n_rows = max(1, min(most_rows, cells // max(table.num_columns, 1)))
-            yield from ((table.slice(at, n_rows), n_rows) for at in range(0, len(table), n_rows))
-            return
-        for file, parquet in self._opened():
-            n_rows = max(1, min(most_rows, cells // max(parquet.metadata.num_columns, 1)))
-            with self._reading(file):
-                for batch in parquet.iter_batches(n_rows, use_threads=self.use_threads):
-                    yield self._with_keys(pa.Table.from_batches([batch]), file), n_rows
 
     def _feather(self) -> pa.Table:
         with self._reading(self.source.path):

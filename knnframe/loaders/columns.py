@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnframe.loaders.markers import ALWAYS_MISSING, QUOTED_NA, names_a_label
+from knnframe.loaders.markers import ALWAYS_MISSING, MISSING_NUMBER, QUOTED_NA, names_a_label
 from knnframe.loaders.numbers import ParsedNumbers, parse_numbers
 from knnframe.loaders.spelling import MISSING, is_number, spelled
-from knnframe.loaders.text import Column, all_match, is_text, matches, tidied, whole_numbers
+from knnframe.loaders.text import Column, all_match, cast, matches, tidied, whole_numbers
 
 #: What a column is known to be. "any" may be the label, and "feature" is anything but the label.
 type Role = Literal["any", "feature", "as typed", "number", "text", "category", "duration"]
@@ -41,38 +41,81 @@ class ColumnPlan:
         """The cells that are missing whatever the column holds."""
         return list(ALWAYS_MISSING) if self.na_values is None else ["", *self.na_values]
 
+    @property
+    def may_be_numbers(self) -> bool:
+        """Whether cells that spell numbers are read as numbers."""
+        return self.role in ("any", "feature", "number")
+
 
 class TypedColumn(NamedTuple):
     """A column in its final type; an array of objects if it must be numbers but has words too."""
 
-    values: Column | np.ndarray
+    values: Column
     is_as_typed: bool = False
+    #: Whether `NA` stands among its numbers.
+    has_na: bool = False
     numbers: ParsedNumbers | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it holds integers or floats."""
+        return getattr(self.values, "type", None) in (pa.int64(), pa.float64())
 
 
 def read_column(cells: pa.ChunkedArray, plan: ColumnPlan) -> TypedColumn:
-    """Give a column its type. It comes as text, unless the parser has read its numbers."""
-    if not is_text(cells.type):
-        return TypedColumn(without_na_values(cells, plan))
+    """Give a column of text its type."""
+    is_as_typed = plan.role in ("as typed", "category") or _is_named_as_label(cells, plan)
+    if not is_as_typed and (values := _plain_numbers(cells, plan)) is not None:
+        return TypedColumn(values)
     text = tidied(cells, plan.missing)
-    if plan.role in ("as typed", "category") or _is_named_as_label(text, plan):
+    if is_as_typed:
         values = _as_typed(_without_markers(text, cells, plan))
         return TypedColumn(_as_category(values) if plan.role == "category" else values, True)
     must_be_numbers = plan.role in ("number", "duration")
-    if plan.role != "text" and (must_be_numbers or looks_numeric(text)):
-        encoded = text.combine_chunks().dictionary_encode()
-        distinct, codes = encoded.dictionary, encoded.indices
-        counts = np.bincount(codes.drop_null(), minlength=len(distinct))
-        numbers = parse_numbers(distinct, counts, decimal=plan.decimal, unit=plan.unit)
-        if not numbers.is_word.any():
-            if must_be_numbers or not _are_codes(distinct, numbers, plan, len(text)):
-                values = without_na_values(_number_array(distinct, numbers, plan), plan)
-                return TypedColumn(values.take(codes), numbers=numbers)
-        elif must_be_numbers:
-            mixed = np.append(_with_words(distinct, numbers), np.nan)
-            return TypedColumn(mixed[np.asarray(codes.fill_null(-1))], numbers=numbers)
+    has_na = False
+    if must_be_numbers or (plan.may_be_numbers and looks_numeric(text)):
+        has_na = bool(spread(text) and pc.any(pc.equal(text, "NA")).as_py())
+        if column := _as_numbers(text, plan, must_be_numbers):
+            return column._replace(has_na=has_na)
     text = _without_bare_na(text, cells) if plan.na_is_missing else text
-    return TypedColumn(text if plan.role == "text" else _as_booleans(text))
+    return TypedColumn(text if plan.role == "text" else _as_booleans(text), has_na=has_na)
+
+
+def _plain_numbers(cells: Column, plan: ColumnPlan) -> Column | None:
+    """Cast numbers that are spelled as programs do and cannot be codes. It is the fast way."""
+    if not plan.may_be_numbers:
+        return None
+    some, mark = cells[: 2 * _MOST_CLASSES], plan.decimal or "."
+    if not pc.any(pc.match_substring(some, mark)).as_py():
+        values = whole_numbers(cells)
+    else:
+        if mark == ",":
+            if pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".")
+        if (values := cast(cells, pa.float64())) is not None:
+            n_values, n_spellings = len(pc.unique(values[: len(some)])), len(pc.unique(some))
+            if n_values < n_spellings or (plan.role == "any" and 2 * n_values <= len(some)):
+                return None
+    return None if values is None else without_na_values(values, plan)
+
+
+def _as_numbers(text: Column, plan: ColumnPlan, must_be_numbers: bool) -> TypedColumn | None:
+    """Read tidy cells as numbers in any spelling; None if they are words or codes."""
+    if (values := _plain_numbers(tidied(text, MISSING_NUMBER), plan)) is not None:
+        return TypedColumn(values)
+    encoded = text.cast(pa.large_string()).combine_chunks().dictionary_encode()
+    distinct, codes = encoded.dictionary, encoded.indices
+    counts = np.bincount(codes.drop_null(), minlength=len(distinct))
+    numbers = parse_numbers(distinct, counts, decimal=plan.decimal, unit=plan.unit)
+    if not numbers.is_word.any():
+        if must_be_numbers or not _are_codes(distinct, numbers, plan, len(text)):
+            values = without_na_values(_number_array(distinct, numbers, plan), plan)
+            return TypedColumn(values.take(codes), numbers=numbers)
+    elif must_be_numbers:
+        mixed = np.append(_with_words(distinct, numbers), np.nan)
+        return TypedColumn(mixed[np.asarray(codes.fill_null(-1))], numbers=numbers)
+    return None
 
 
 def looks_numeric(cells: Column) -> bool:

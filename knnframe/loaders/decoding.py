@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
@@ -62,14 +63,18 @@ class DecodedFile:
                     chunk = decoder.decode(chunk).encode()
                 yield chunk
 
-    def undecodable(self) -> KnnframeError:
-        """Make the refusal for bytes that the encoding does not allow."""
-        if self.encoding == "cp1252" and not self.is_given:
-            return not_a_table(self.source.name)
-        return KnnframeError(
-            f"{self.source.name} is not {self.describe()} throughout. Save it as a UTF-8 CSV "
-            f"file, or name its encoding with {option('encoding')}."
-        )
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Refuse bytes that the encoding does not allow."""
+        try:
+            yield
+        except UnicodeError:
+            if self.encoding == "cp1252" and not self.is_given:
+                raise not_a_table(self.source.name) from None
+            raise KnnframeError(
+                f"{self.source.name} is not {self.describe()} throughout. Save it as a UTF-8 CSV "
+                f"file, or name its encoding with {option('encoding')}."
+            ) from None
 
 
 def _encoding_of(chunk: bytes) -> str:
@@ -80,15 +85,20 @@ def _encoding_of(chunk: bytes) -> str:
     return found["encoding"] or "utf-8"
 
 
+def unix_text(block: bytes) -> str:
+    """Decode a block, with one kind of line end."""
+    return block.decode().replace("\r\n", "\n").replace("\r", "\n")
+
+
 def count_lines(block: bytes) -> int:
-    """Count the line ends of any kind."""
+    """Count the lines, whatever ends them."""
     codes = np.frombuffer(block, np.uint8)
     is_end = codes == ord("\n")
     if b"\r" in block:
         is_return = codes == ord("\r")
         is_return[:-1] &= ~is_end[1:]
         is_end |= is_return
-    return int(np.count_nonzero(is_end))
+    return int(np.count_nonzero(is_end[:-1])) + bool(block)
 
 
 def _last_row_end(data: bytes) -> int:

@@ -1,7 +1,7 @@
 """Named columns as a DataFrame."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
+from knnframe.loaders.columns import TypedColumn
 from knnframe.loaders.spelling import folded
 from knnframe.loaders.text import Column
 
-_ROWS_WORTH_THREADS = 100_000
+_ROWS_WORTH_THREADS = 10_000
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
     pa.uint64(): pd.UInt64Dtype(),
@@ -20,9 +21,9 @@ _NULLABLE = {
 }
 
 
-def threads_for(n_rows: int, threads: int | None) -> int | None:
-    """The threads to use on columns of this length."""
-    return threads if n_rows >= _ROWS_WORTH_THREADS else 1
+def threads_for(table: pa.Table, threads: int | None) -> int | None:
+    """The threads to use on a table's columns."""
+    return threads if table.num_rows >= _ROWS_WORTH_THREADS else 1
 
 
 def may_use_arrow_threads(threads: int | None) -> bool:
@@ -48,25 +49,18 @@ def exact(column: Column | np.ndarray, is_label: bool) -> pd.api.extensions.Exte
     return column.to_pandas(types_mapper=_NULLABLE.get).array if column.type in _NULLABLE else None
 
 
-def as_frame(
-    columns: Sequence[Column | np.ndarray],
-    names: Sequence[Hashable],
-    labels: Sequence[bool],
-    threads: int | None,
-) -> pd.DataFrame:
-    """Make a frame of columns. `labels` marks those whose whole numbers must stay whole."""
-    special = {
-        at: values
-        for at, column in enumerate(columns)
-        if (values := exact(column, labels[at])) is not None
-    }
-    blank = pa.nulls(len(columns[0]), pa.float32()) if special else None
-    arrays = [blank if at in special else column for at, column in enumerate(columns)]
+def as_frame(columns: dict[Hashable, TypedColumn], threads: int | None) -> pd.DataFrame:
+    """Make a frame of typed columns."""
+    arrays = [column.values for column in columns.values()]
+    special = [exact(column.values, column.is_as_typed) for column in columns.values()]
+    blank = pa.nulls(len(arrays[0]), pa.float32())
+    arrays = [array if own is None else blank for array, own in zip(arrays, special, strict=True)]
     table = pa.table(arrays, names=[str(at) for at in range(len(arrays))])
-    frame = table.to_pandas(use_threads=len(table) > 10_000 and may_use_arrow_threads(threads))
-    for at, values in special.items():
-        frame.isetitem(at, pd.Series(values, dtype=values.dtype))
-    frame.columns = pd.Index(names)
+    frame = table.to_pandas(use_threads=may_use_arrow_threads(threads_for(table, threads)))
+    for at, values in enumerate(special):
+        if values is not None:
+            frame.isetitem(at, pd.Series(values, dtype=values.dtype))
+    frame.columns = pd.Index(list(columns))
     return frame
 
 
@@ -121,7 +115,7 @@ def selected(frame: pd.DataFrame, names: dict[int, Hashable]) -> pd.DataFrame:
     return frame
 
 
-def find_name(wanted: Hashable, names: dict[int, Hashable]) -> int | None:
+def find_name(wanted: Hashable, names: Mapping[int, Hashable]) -> int | None:
     """Find a column by its name, or else the only one that differs in case or outer spaces."""
     for at, name in names.items():
         if name == wanted:

@@ -15,11 +15,11 @@ from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import ColumnPlan, Role
 from knnframe.loaders.frames import chosen, no_rows, selected
 from knnframe.loaders.grid import Grid
-from knnframe.loaders.header import Hints
+from knnframe.loaders.layout import Hints
 from knnframe.loaders.markers import QUOTED_NA
 from knnframe.loaders.options import Options
-from knnframe.loaders.provenance import has_header, recall, stamped, units_of
-from knnframe.loaders.reader import Reader
+from knnframe.loaders.provenance import has_header, recall, units_of
+from knnframe.loaders.reader import Reader, open_grid, own_names
 from knnframe.loaders.source import PathLike, Source, reading
 from knnframe.loaders.spelling import folded
 from knnframe.loaders.tables import find_table, is_columnar
@@ -30,24 +30,6 @@ BATCH_CELLS = 4_000_000
 type _Batches = Iterator[tuple[pd.DataFrame, pa.Table]]
 
 
-def load_queries(
-    path: PathLike,
-    *,
-    like: pd.DataFrame,
-    label: Hashable | None,
-    features: Sequence[Hashable],
-    **options: Any,
-) -> Iterator[pd.DataFrame]:
-    """Read queries in batches of bounded size, on one index that runs through them all.
-
-    `like` is the training frame, or only those of its columns that a model keeps. Its names find
-    the header, or stand in for a missing one, and its cells say how each column is read; any other
-    column is text. `options` are `load`'s.
-    """
-    training = _TrainingColumns(like, label, list(features))
-    return (batch for batch, _ in _batches(path, Options(label, **options), training, False))
-
-
 def stream_queries(
     path: PathLike,
     *,
@@ -56,12 +38,27 @@ def stream_queries(
     features: Sequence[Hashable],
     **options: Any,
 ) -> _Batches:
-    """Give each batch of `load_queries` with its rows as the file has them, under its own names.
+    """Read queries in batches of bounded size, on one index that runs through them all.
 
-    Those are text exactly as typed, or the stored columns of Parquet and Feather.
+    `like` is the training frame, or only those of its columns that a model keeps. Its names find
+    the header, or stand in for a missing one, and its cells say how each column is read; any other
+    column is text. `options` are `load`'s. With each batch come its rows as the file has them,
+    under its own names: text exactly as typed, or the stored columns of Parquet and Feather.
     """
-    training = _TrainingColumns(like, label, list(features))
-    return _batches(path, Options(label, **options), training, True)
+    source, training = find_table(path), _TrainingColumns(like, label, list(features))
+    is_empty = True
+    with reading(source.name):
+        batches = _columnar_batches if is_columnar(source) else _grid_batches
+        for batch in batches(source, Options(label, **options), training):
+            is_empty = False
+            yield batch
+    if is_empty:
+        raise no_rows(source.name)
+
+
+def load_queries(path: PathLike, **arguments: Any) -> Iterator[pd.DataFrame]:
+    """Give the frames of `stream_queries` alone."""
+    return (frame for frame, _ in stream_queries(path, **arguments))
 
 
 @dataclass(frozen=True)
@@ -138,47 +135,29 @@ class _TrainingColumns:
         return "feature" if is_bool_dtype(values) or not self.frame[name].count() else "number"
 
 
-def _batches(
-    path: PathLike, options: Options, training: _TrainingColumns, keeps_text: bool
-) -> _Batches:
-    source, is_empty = find_table(path), True
-    with reading(source.name):
-        if is_columnar(source):
-            batches = _columnar_batches(source, options, training)
-        else:
-            batches = _grid_batches(source, options, training, keeps_text)
-        for batch, cells in batches:
-            is_empty = False
-            yield batch, cells
-    if is_empty:
-        raise no_rows(source.name)
-
-
-def _grid_batches(
-    source: Source, options: Options, training: _TrainingColumns, keeps_text: bool
-) -> _Batches:
+def _grid_batches(source: Source, options: Options, training: _TrainingColumns) -> _Batches:
     known = [*training.frame.columns, *(options.columns or ())]
-    reader = Reader(source, options, Hints(options.header, known, training.features, True))
-    grid, names = reader.grid, _names(reader, options, training)
+    grid = open_grid(source, options, Hints(options.header, known, training.features))
+    own = own_names(grid, grid.head)
+    names = _names(grid, own, options, training)
+    plans = {at: training.plan(name, at, grid, options) for at, name in names.items()}
     separator, decimal = recall(training.frame, "marks") or (None, None)
     decimal = decimal if grid.separator == separator else None
-    plans = {at: training.plan(name, at, grid, options) for at, name in names.items()}
-    reader.plan(plans, decimal or ("." if grid.separator == "," else None))
-    own, start = reader.own_names() if grid.layout.header else names, 0
-    for batch, table in reader.batches(
-        min(BATCH_ROWS, BATCH_CELLS // grid.layout.width), keeps_text
-    ):
-        batch.index = pd.RangeIndex(start, start + len(batch))
-        start += len(batch)
-        if keeps_text:
-            cells = [table.column(at) for at in own]
-            typed = [pc.if_else(pc.equal(column, QUOTED_NA), "NA", column) for column in cells]
-            table = pa.table(typed, list(map(str, own.values())))
-        yield stamped(batch, reader), table
+    reader = Reader(grid, plans, options, decimal or ("." if grid.separator == "," else None))
+    own = own if grid.layout.header else names
+    for frame, table in reader.batches(min(BATCH_ROWS, BATCH_CELLS // grid.layout.width)):
+        yield frame, pa.table({str(name): _as_typed(table.column(at)) for at, name in own.items()})
 
 
-def _names(reader: Reader, options: Options, training: _TrainingColumns) -> dict[int, Hashable]:
-    layout, source, own = reader.grid.layout, reader.grid.source.name, reader.own_names()
+def _as_typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_na = pc.equal(cells, QUOTED_NA)
+    return pc.if_else(is_na, "NA", cells) if pc.any(is_na).as_py() else cells
+
+
+def _names(
+    grid: Grid, own: dict[int, Hashable], options: Options, training: _TrainingColumns
+) -> dict[int, Hashable]:
+    layout, source = grid.layout, grid.name
     if layout.header is not None:
         names = training.by_name(own)
         if set(training.features) <= set(names.values()):

@@ -11,10 +11,9 @@ from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import ColumnPlan, Role
 from knnframe.loaders.folders import is_delta_table, is_table
 from knnframe.loaders.frames import chosen, find_name, no_rows
-from knnframe.loaders.header import Hints
+from knnframe.loaders.layout import Hints
 from knnframe.loaders.options import Options, unknown_option
-from knnframe.loaders.provenance import stamped
-from knnframe.loaders.reader import Reader
+from knnframe.loaders.reader import Reader, open_grid, own_names
 from knnframe.loaders.source import PathLike, Source, expanded, find, reading
 
 
@@ -129,19 +128,21 @@ def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFra
 
 def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, np.ndarray]:
     known = [*(options.columns or ()), *([] if options.label is None else [options.label])]
-    reader = Reader(source, options, Hints(options.header, known))
-    has_header = reader.grid.layout.header is not None
-    names = chosen(reader.own_names(), options.columns, has_header, source.name)
+    grid = open_grid(source, options, Hints(options.header, known))
+    [rows] = grid.read()
+    if not len(rows):
+        raise no_rows(source.name)
+    has_header = grid.layout.header is not None
+    names = chosen(own_names(grid, rows), options.columns, has_header, source.name)
     label = _find_label(options.label, names, source.name)
 
     def role_of(at: int) -> Role:
         if at == label or options.keeps_as_typed(names[at]):
             return "as typed"
-        return reader.grid.declared.get(at, role if label is None else "feature")
+        return grid.declared.get(at, role if label is None else "feature")
 
-    reader.plan({at: ColumnPlan(n, role_of(at), options.missing_in(n)) for at, n in names.items()})
-    frame, lines = reader.whole()
-    return stamped(frame, reader), lines
+    plans = {at: ColumnPlan(n, role_of(at), options.missing_in(n)) for at, n in names.items()}
+    return Reader(grid, plans, options).whole(rows)
 
 
 def _find_label(label: Hashable | None, names: dict[int, Hashable], source: str) -> int | None:

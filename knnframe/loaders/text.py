@@ -11,6 +11,7 @@ from knnframe.loaders.spelling import PADDING, tidy
 
 type Column = pa.Array | pa.ChunkedArray
 
+_PROBE_CELLS = 16
 _COMBINING = r"[\p{M}\x{1161}-\x{11C2}]"
 
 
@@ -74,12 +75,25 @@ def all_match(cells: Column, pattern: str) -> bool:
     return pc.all(matches(cells, pattern), min_count=0).as_py()
 
 
-def whole_numbers(cells: Column) -> Column | None:
-    """Cast cells to int64, if each then prints as it was typed."""
+def cast(cells: Column, kind: pa.DataType) -> Column | None:
+    """Cast cells, if all of them allow it."""
     with suppress(pa.ArrowInvalid):
-        if (values := cells.cast(pa.int64())).cast(cells.type).equals(cells):
-            return values
+        cells[:_PROBE_CELLS].cast(kind)  # Arrow tries every cell before it gives up.
+        return cells.cast(kind)
     return None
+
+
+def whole_numbers(cells: Column) -> Column | None:
+    """Cast cells to int64, if each then prints as it was typed: not `007`, nor `0x1F`."""
+    if (values := cast(cells, pa.int64())) is None or values.null_count == len(values):
+        return None
+    numbers = np.asarray(values.drop_null())
+    least, most = int(numbers.min()), int(numbers.max())
+    if least < 0 or most >= 10**9:
+        return values if values.cast(cells.type).equals(cells) else None
+    # Any other spelling of such a number is longer, and counting is far faster than printing.
+    more_digits = sum(np.count_nonzero(numbers >= 10**power) for power in range(1, len(str(most))))
+    return values if len(numbers) + more_digits == pc.sum(pc.binary_length(cells)).as_py() else None
 
 
 def _is_padded(offsets: np.ndarray, codes: np.ndarray) -> bool:

@@ -15,13 +15,11 @@ from python_calamine import (
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.loaders.frames import find_name
-from knnframe.loaders.grid import Grid
-from knnframe.loaders.header import Hints
-from knnframe.loaders.layout import Record
+from knnframe.loaders.grid import Grid, Record
+from knnframe.loaders.layout import Hints, find_layout
 from knnframe.loaders.options import Options
 from knnframe.loaders.source import Source, empty
 from knnframe.loaders.spelling import decimal_mark, is_number, tidy
-from knnframe.loaders.titles import find_layout
 
 _EVIDENCE_ROWS = 100
 
@@ -29,23 +27,28 @@ _EVIDENCE_ROWS = 100
 class Sheet(Grid):
     """One sheet. Its cells become text, so that they follow the same rules as a CSV file's."""
 
-    unit = "row"
-
     def __init__(self, source: Source, options: Options, hints: Hints) -> None:
-        super().__init__(source)
-        self.name, values = self._read_sheet(options.sheet)
+        super().__init__(source.name)
+        try:
+            # Given an open file, calamine tells the format by content and not by extension.
+            with source.open() as file:
+                book = CalamineWorkbook.from_filelike(file)
+            sheet = self._pick(book) if options.sheet is None else self._named(book, options.sheet)
+            self.kind, values = f"sheet {quoted(sheet)}", _values(book, sheet)
+        except CalamineError as error:
+            raise KnnframeError(
+                f"{self.name} cannot be read as a workbook ({error}). Unpack a zip archive, "
+                "remove a password, or copy the table alone into a new workbook."
+            ) from error
         self.decimal = options.decimal or _mark_in_text(values[:_EVIDENCE_ROWS])
         texts = ([_as_text(value, self.decimal or ".") for value in row] for row in values)
         records = self._without_margin([Record(*row) for row in enumerate(texts, 1)])
         self.layout = find_layout(records, hints, source.name, self.separator)
-        self.head = self.gathered(records)
+        self.head = self.layout.gather(records, self.place)
         rows = [values[line - 1] for line in self.head.lines[:_EVIDENCE_ROWS]]
         for at, column in enumerate(zip(*rows, strict=True)):
             if {type(value) for value in column} - {str, CellError} == {timedelta}:
                 self.declared[at] = "duration"
-
-    def choices(self) -> tuple[str, str | None]:
-        return f"sheet {quoted(self.name)}", None
 
     def _without_margin(self, records: list[Record]) -> list[Record]:
         """Drop side notes: cells beyond an empty column, in few rows and not in the first."""
@@ -58,28 +61,44 @@ class Sheet(Grid):
         if first.extent > end:
             return records
         self.notices.append(
-            f"{self.source.name}: the cells to the right of the table, from row {noted[0].line}, "
+            f"{self.name}: the cells to the right of the table, from row {noted[0].line}, "
             f"are skipped in {counted(len(noted), 'row')}."
         )
         return [Record(line, cells[:end]) for line, cells, _ in records]
 
-    def _read_sheet(self, wanted: str | int | None) -> tuple[str, list[list[Any]]]:
-        source = self.source.name
-        try:
-            # Given an open file, calamine tells the format by content and not by extension.
-            with self.source.open() as file:
-                book = CalamineWorkbook.from_filelike(file)
-            name = (
-                _pick(book, source, self.notices)
-                if wanted is None
-                else _named(book, wanted, source)
-            )
-            return name, _values(book, name)
-        except CalamineError as error:
+    def _named(self, book: CalamineWorkbook, wanted: str | int) -> str:
+        names = dict(enumerate(book.sheet_names))
+        at = find_name(wanted, names) if isinstance(wanted, str) else None
+        if at is None and str(wanted).isdecimal():
+            at = int(wanted)
+        if at is None or at >= len(names):
+            known = listed(book.sheet_names)
             raise KnnframeError(
-                f"{source} cannot be read as a workbook ({error}). Unpack a zip archive, "
-                "remove a password, or copy the table alone into a new workbook."
-            ) from error
+                f"{self.name} has no sheet {quoted(wanted)}. Its sheets are {known}."
+            )
+        return names[at]
+
+    def _pick(self, book: CalamineWorkbook) -> str:
+        """Take the first visible sheet that holds a table, passing over notes."""
+        names = [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+        if len(names) == 1:
+            return names[0]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items() if sheet.height}
+        if not sizes:
+            raise empty(self.name)
+        tables = [name for name in sizes if not _is_notes(sheets[name], max(sizes.values()))]
+        first = tables[0] if tables else max(sizes, key=sizes.__getitem__)
+        if others := [name for name in sizes if name != first and sheets[name].width > 1]:
+            self.notices.append(
+                f"{self.name}: sheet {quoted(first)} is read, and not {listed(others)}. "
+                f"Choose another with {option('sheet')}."
+            )
+        return first
 
 
 def _values(book: CalamineWorkbook, name: str) -> list[list[Any]]:
@@ -95,38 +114,6 @@ def _values(book: CalamineWorkbook, name: str) -> list[list[Any]]:
             if left < len(row) and any(value != "" for value in row):
                 row[left] = values[top][left]
     return values
-
-
-def _named(book: CalamineWorkbook, wanted: str | int, source: str) -> str:
-    names = book.sheet_names
-    if isinstance(wanted, str) and (at := find_name(wanted, dict(enumerate(names)))) is not None:
-        return names[at]
-    if str(wanted).isdecimal() and int(wanted) < len(names):
-        return names[int(wanted)]
-    raise KnnframeError(f"{source} has no sheet {quoted(wanted)}. Its sheets are {listed(names)}.")
-
-
-def _pick(book: CalamineWorkbook, source: str, notices: list[str]) -> str:
-    """Take the first visible sheet that holds a table, passing over notes."""
-    names = [
-        sheet.name
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    if len(names) == 1:
-        return names[0]
-    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-    sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items() if sheet.height}
-    if not sizes:
-        raise empty(source)
-    tables = [name for name in sizes if not _is_notes(sheets[name], max(sizes.values()))]
-    first = tables[0] if tables else max(sizes, key=sizes.__getitem__)
-    if others := [name for name in sizes if name != first and sheets[name].width > 1]:
-        notices.append(
-            f"{source}: sheet {quoted(first)} is read, and not {listed(others)}. "
-            f"Choose another with {option('sheet')}."
-        )
-    return first
 
 
 def _is_notes(sheet: Any, largest: int) -> bool:

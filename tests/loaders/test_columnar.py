@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from knnframe import KnnframeError
+from knnframe import KnnframeError, KnnframeWarning
 from knnframe.loaders import Options, count_rows, is_table, load, load_classes, open_parquet
 from tests.loaders.helpers import cells, kinds
 
@@ -61,6 +61,16 @@ def test_an_integer_categorical_stays_a_category(tmp_path, values):
     frame = load(tmp_path / "t.parquet")
     assert (cells(frame), kinds(frame)) == ({"zone": values}, ["category"])
     assert [str(zone) for zone in frame["zone"].cat.categories] == ["1", "3"]
+
+
+def test_an_ordered_integer_categorical_keeps_its_order_or_says_that_the_file_lacks_it(tmp_path):
+    saved = pd.DataFrame({"zone": pd.Categorical([1, 3, 2], [2, 1, 3], ordered=True)})
+    saved.to_feather(tmp_path / "t.feather")
+    assert load(tmp_path / "t.feather")["zone"].dtype == saved["zone"].dtype
+    saved.to_parquet(tmp_path / "t.parquet")
+    with pytest.warns(KnnframeWarning, match='order of the categories in "zone".*Feather'):
+        zone = load(tmp_path / "t.parquet")["zone"]
+    assert zone.dtype == pd.CategoricalDtype([1, 2, 3], ordered=True)
 
 
 def save_parts(folder, *names):

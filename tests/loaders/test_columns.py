@@ -99,6 +99,10 @@ def test_other_columns_show_the_decimal_mark(write):
     assert cells(load(write('a,b\n"1,234",x\n987,y\n')))["a"] == [1234, 987]
 
 
+def test_one_column_of_decimal_commas_turns_no_other_into_thousands(write):
+    assert cells(load(write('a,b\n1.234,"1,5"\n0.5,2\n'))) == {"a": [1.234, 0.5], "b": [1.5, 2]}
+
+
 def test_na_is_missing_in_text_only_where_it_marks_missing_numbers(write):
     assert cells(load(write("v,k\n1,NA\n2,b\n"), label="k"))["k"] == ["NA", "b"]
     path = write("v,k\n1,NA\nNA,b\n-200.0,?\n3,-\n")
@@ -112,6 +116,8 @@ def test_na_is_missing_in_text_only_where_it_marks_missing_numbers(write):
     [
         ("1", "2.5", [1, 2.5]),
         ("1", "01", ["1", "01"]),
+        ("1", "0x1F", ["1", "0x1F"]),
+        ("137438953472", "0x2000000000", ["137438953472", "0x2000000000"]),
         ("1.1", "1.10", ["1.1", "1.10"]),
         ("1", "oops", ["1", "oops"]),
         ("1", "NA", [1, None]),

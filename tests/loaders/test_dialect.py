@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knnframe import KnnframeError, KnnframeWarning
-from knnframe.loaders import delimited, describe, load, notices, place
+from knnframe.loaders import delimited, describe, grid, load, notices, place
 from tests.loaders.helpers import cells, kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
@@ -262,7 +262,7 @@ def test_a_block_read_in_one_step_has_the_cells_that_it_has_row_by_row(sep, chan
         path = Path(folder, "t.csv")
         path.write_bytes("\n".join(map(sep.join, rows)).encode())
         fast = outcome(path)
-        with mock.patch.object(delimited.Delimited, "_may_hold_other_rows", return_value=True):
+        with mock.patch.object(grid.Layout, "is_all_data", return_value=False):
             assert outcome(path) == fast
 
 

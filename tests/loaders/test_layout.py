@@ -26,6 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*skipped .* not data")
         ("0,1,2\n.5,.6,.7\n.1,.2,.3\n", ["0", "1", "2"], 2),
         ("400.5,401.5,class\n.5,.6,a\n.1,.2,b\n", ["400.5", "401.5", "class"], 2),
         ("region,2023,2024\nn,5,6\ns,7,8\n", ["region", "2023", "2024"], 2),
+        ("Rows,2\n# checked\na,b\n1,2\n3,4\n", ["a", "b"], 2),
         ("#,name\n1,a\n2,b\n", ["#", "name"], 2),
         ("# of rooms,kind\n1,a\n2,b\n", ["# of rooms", "kind"], 2),
         ("Exported,today\nRows,2\n\na,b\n1,2\n3,4\n", ["a", "b"], 2),

@@ -1,3 +1,4 @@
+import gc
 import json
 import pickle
 
@@ -33,8 +34,18 @@ def test_it_falls_back_when_the_index_no_longer_leads_to_the_row(path):
     assert place(frame.sort_values("n").reset_index(drop=True), 0) == "row 0"
     assert place(frame[["note"]].iloc[::-1].reset_index(drop=True), 0) == "row 0"
     assert place(frame.set_index("note"), 1) == "row b"
+    frame["n"] = frame["n"].to_numpy()[::-1]
+    assert place(frame, 0) == "row 0"
+
+
+def test_the_lines_outlive_the_file_but_keep_no_frame_in_memory(path):
+    frame = load(path)
     path.unlink()
-    assert place(frame, 1) == "row 1"
+    some = frame.tail(1)
+    assert place(some, 0) == "sales.csv, line 8"
+    del frame
+    gc.collect()
+    assert place(some, 0) == "row 2"
 
 
 def test_a_frame_that_was_not_loaded():
