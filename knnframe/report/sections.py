@@ -20,7 +20,7 @@ from knnframe.version import __version__
 MOST_VALUES, MOST_NEIGHBORS = 4, 15
 #: A neighbour table is not written if it is past both of these. With a small k it stays in
 #: proportion to the queries, however many they are.
-MOST_NEIGHBOR_ROWS, LARGE_K = 5_000_000, 100
+MOST_NEIGHBOR_ROWS, LARGE_K = 5_000_000, 30
 
 _MOST_COLUMNS = 40
 

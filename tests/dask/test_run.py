@@ -15,7 +15,7 @@ from knnframe.dask import cluster as clusters
 from knnframe.dask import files
 from tests.dask.tables import mixed, without_case_tables
 
-FLAGS = ["--label", "kind", "--k", "7", "--scale", "standard"]
+FLAGS = ["--label", "kind", "--k", "7", "--scale", "standard", "--no-group"]
 
 
 @pytest.fixture(autouse=True)
