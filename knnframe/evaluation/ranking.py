@@ -124,7 +124,7 @@ class RankingKeeper:
         labels = (
             np.arange(shares.shape[1]) if self._positive is None else np.array([self._positive])
         )
-        self._parts += _histograms(actual, shares[:, labels], labels)
+        self._parts.append(_histogram(actual, shares, labels))
         if sum(len(part.label) for part in self._parts) > 2 * _MOST_LEVELS:
             whole = self._whole()
             if len(whole.label) > _MOST_LEVELS:
@@ -160,14 +160,13 @@ def squared_errors(actual: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return squares / 2 if shares.shape[1] == 2 else squares
 
 
-def _histograms(actual: np.ndarray, shares: np.ndarray, labels: np.ndarray) -> list[Histogram]:
-    """Most rows have a class's least probability, so those are counted and not listed."""
-    least = shares.min(axis=0)
-    row, column = np.nonzero(shares > least)
-    is_hit = (actual[row] == labels[column]).astype(np.int64)
-    n_hits = np.bincount(actual, minlength=labels.max() + 1)[labels]
-    n_hits -= np.bincount(column, is_hit, len(labels)).astype(np.int64)
-    return [
-        Histogram(labels[column], shares[row, column], is_hit, np.ones_like(is_hit)),
-        Histogram(labels, least, n_hits, len(actual) - np.bincount(column, minlength=len(labels))),
-    ]
+def _histogram(actual: np.ndarray, shares: np.ndarray, labels: np.ndarray) -> Histogram:
+    """Count by a plain sort: a share's bits sort as it does, and a last bit marks a hit."""
+    keys = shares.T[labels].view(np.int64) << 1 | (actual == labels[:, None])
+    keys.sort(axis=1)
+    is_new = np.ones(keys.shape, bool)
+    np.not_equal(keys[:, 1:], keys[:, :-1], out=is_new[:, 1:])
+    starts = np.flatnonzero(is_new)
+    distinct, sizes = keys.ravel()[starts], np.diff(starts, append=keys.size)
+    probability = (distinct >> 1).view(np.float64)
+    return Histogram(labels[starts // len(actual)], probability, sizes * (distinct & 1), sizes)

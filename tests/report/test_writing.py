@@ -256,13 +256,13 @@ def test_thousands_of_classes_are_written_as_their_filled_cells(tmp_path):
 @pytest.mark.parametrize("format", ["csv", "parquet"])
 @pytest.mark.parametrize("n_batches", [1, 3])
 def test_a_huge_neighbour_table_is_left_out_with_a_remedy(tmp_path, monkeypatch, format, n_batches):
-    monkeypatch.setattr(sections, "MOST_NEIGHBOR_ROWS", 1500)
+    monkeypatch.setattr(sections, "MOST_NEIGHBOR_ROWS", 450)
     train, queries = blobs(rows=50), [blobs(rows=12 // n_batches)] * n_batches
     options = ReportOptions(tmp_path, format)
-    write_run(run_of(train, queries, k=100), options)
+    write_run(run_of(train, queries, k=30), options)
     assert f"neighbors.{format}" in contents(tmp_path)
-    notice = write_run(run_of(train, queries, k=101), options).summary["notices"][0]
-    assert "it has 3,636 rows" in notice
+    notice = write_run(run_of(train, queries, k=31), options).summary["notices"][0]
+    assert "it has 1,116 rows" in notice
     assert "up to 14 rows at a time" in notice
     assert {f"predictions.{format}", f"confusion.{format}"} < set(contents(tmp_path))
     assert f"neighbors.{format}" not in str(list(contents(tmp_path))) + report_in(tmp_path)
