@@ -16,8 +16,8 @@ _MOST_COMPARED = 12_000
 #: The best k grows with the number of rows, so it is settled among more of them.
 _MOST_CELLS_FOR_K = 1 << 22
 _FEWEST_ROWS_FOR_A_KERNEL = 50
-#: A table with fewer rows, and fewer mistakes under a plain scale, needs no nonlinear one.
-_SMALL_TABLE, _FEW_MISTAKES = 500, 10
+#: The table's own units stay the favourite where they make fewer mistakes than this.
+_FEW_MISTAKES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +126,12 @@ def _compare(
 
 def _scales_worth_trying(contest: Contest, others: dict[str, str], scales: list[str]) -> list[str]:
     """The scales to compare, with the one first that wins unless another is clearly better."""
+    if "nonlinear" not in scales:
+        return scales
+    # It holds the learned map, so the other scales that read the labels are spared.
     plain = [each for each in scales if each in ("none", "standard")]
-    mistakes = min(contest.outcome(**others | {"scale": each}).wrong.sum() for each in plain)
-    if "nonlinear" in scales and (mistakes >= _FEW_MISTAKES or contest.n_voters >= _SMALL_TABLE):
-        # It holds the learned map, so the other scales that read the labels can be spared.
-        return ["nonlinear", *plain]
-    return [each for each in scales if each != "nonlinear"]
+    is_easy = contest.outcome(**others | {"scale": "none"}).wrong.sum() < _FEW_MISTAKES
+    return [*plain, "nonlinear"] if is_easy else ["nonlinear", *plain]
 
 
 def _remark(name: str, chosen: str, results: dict[str, Outcome]) -> str:

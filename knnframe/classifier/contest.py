@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from knnframe.classifier import decision
 from knnframe.classifier.kernel import Kernel
-from knnframe.classifier.trials import Trials, TrialScores
+from knnframe.classifier.trials import Trials
 from knnframe.features import Training
 from knnframe.settings import Settings
 
@@ -26,8 +25,8 @@ _A_HANDFUL = 20
 #: Further standard errors by which these must be beaten. The nonlinear scale is tried on half the
 #: rows and gains most from the rest; a kernel's probabilities are worth more than the losses show.
 _HEAD_STARTS = {"nonlinear": 1, "kernel": 2}
-#: Under a kernel, a smaller k may add these shares to the log loss and to 1 - AUC.
-_LOG_LOSS_SPARED, _RANKING_SPARED = 0.005, 0.02
+#: Under a kernel, a smaller k may add this share to the log loss.
+_LOG_LOSS_SPARED = 0.002
 
 
 class Outcome(NamedTuple):
@@ -74,31 +73,22 @@ class Contest:
             ks = [self.k] if self.k else automatic_ks(self.n_voters, weights)
             scores = self.trials.score(*key, ks)
             errors, brier = scores.wrong * self._worth, scores.brier * self._worth
-            at = self._enough_voters(scores) if scores.kernel else _fewest_errors(errors, brier)
+            at = (
+                _enough_voters(scores.expected_loss)
+                if scores.kernel
+                else _fewest_errors(errors, brier)
+            )
             losses = errors[at] + brier[brier.sum(axis=1).round(6).argmin()]
             self._outcomes[key] = Outcome(ks[at], scores.kernel, scores.wrong[at], losses)
         return self._outcomes[key]
 
     @cached_property
-    def _labels(self) -> np.ndarray:
-        return self.trials.training.labels[self.trials.scored]
-
-    @cached_property
     def _worth(self) -> np.ndarray:
         """What each scored row counts: its class's weight."""
         weights = decision.class_weights(self.trials.training, self.trials.settings)
-        worth = np.ones(len(self._labels)) if weights is None else weights[self._labels]
+        labels = self.trials.training.labels[self.trials.scored]
+        worth = np.ones(len(labels)) if weights is None else weights[labels]
         return worth / worth.mean()
-
-    def _enough_voters(self, scores: TrialScores) -> int:
-        """The place of the smallest k whose probabilities are about as good as the best k's."""
-        log_loss = (-np.log(np.maximum(scores.own_share, 1e-9)) @ self._worth).round(6)
-        excess = log_loss / max(log_loss.min(), 1e-6) - 1 - _LOG_LOSS_SPARED
-        if np.count_nonzero(self.trials.training.class_sizes) == 2:
-            # Few voters are often unanimous, which costs little log loss but leaves rows unranked.
-            misranked = _misranked_pairs(scores.own_share, self._labels == self._labels[0])
-            excess = np.maximum(excess, misranked / misranked.min() - 1 - _RANKING_SPARED)
-        return int(np.maximum(excess, 0).argmin())
 
 
 def winner(outcomes: dict[str, Outcome]) -> str:
@@ -119,13 +109,13 @@ def _fewest_errors(errors: np.ndarray, brier: np.ndarray) -> int:
     return int(np.where(may_be_best, smoothed, np.inf).argmin())
 
 
-def _misranked_pairs(own_share: np.ndarray, is_one: np.ndarray) -> np.ndarray:
-    """For each k, the pairs of rows of two classes that are in the wrong order; a tie is half."""
-    chances = pd.DataFrame(np.where(is_one, 1 - own_share, own_share).round(9).T)
-    misranked = chances.rank()[is_one].sum() - is_one.sum() * (is_one.sum() + 1) / 2
-    # One more row may yet turn up among the unanimous votes of the other class.
-    n_unanimous = ((chances == chances.min()) | (chances == chances.max())).sum()
-    return (misranked + n_unanimous / 2).to_numpy()
+def _enough_voters(expected_loss: np.ndarray) -> int:
+    """The place of the smallest k whose probabilities are about as good as the largest k's.
+
+    The scored rows' own labels would favour too small a k, which pays only at a rare surprise.
+    """
+    totals = expected_loss.sum(axis=1).round(6)
+    return int(np.argmax(totals <= totals[-1] + _LOG_LOSS_SPARED * abs(totals[-1])))
 
 
 def _doubt(differences: np.ndarray) -> np.ndarray:

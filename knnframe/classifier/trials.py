@@ -27,7 +27,8 @@ class TrialScores(NamedTuple):
     wrong: np.ndarray
     brier: np.ndarray  # the squared error of the vote shares, which moves more smoothly
     share: np.ndarray  # the winner's
-    own_share: np.ndarray
+    #: Under a kernel, the log loss to expect if the largest k's probabilities are the true ones.
+    expected_loss: np.ndarray
     kernel: Kernel | None  # as it was learned, for kernel weights
 
 
@@ -110,16 +111,21 @@ class Trials:
         if test:
             batches = self._search_for(test, scale, metric, max(ks))
         shape = len(ks), len(test.labels if test else self.scored)
-        wrong, (brier, share, own_share) = np.empty(shape, bool), np.empty((3, *shape))
+        wrong, (brier, share, expected) = np.empty(shape, bool), np.zeros((3, *shape))
         for places, own, voters, hoods in batches:
             rule = VoteRule.of(voters, self.settings, weights, kernel)
-            left_out = None if self.is_grouped or test else own
-            for at, k in enumerate(ks):
-                votes = rule.decide(hoods.narrow(k), voters.labels, own=left_out, with_shares=True)
+            left_out, widest = None if self.is_grouped or test else own, np.zeros(0)
+            for at in np.argsort(ks)[::-1]:
+                votes = rule.decide(
+                    hoods.narrow(ks[at]), voters.labels, own=left_out, with_shares=True
+                )
                 wrong[at, places], share[at, places] = votes.winner != own, votes.share
-                own_share[at, places] = votes.shares[np.arange(len(own)), own.clip(0)] * (own >= 0)
-                brier[at, places] = np.einsum("ij,ij->i", votes.shares, votes.shares)
-        return TrialScores(wrong, brier - 2 * own_share + 1, share, own_share, kernel)
+                errors = votes.shares - (own[:, None] == np.arange(votes.shares.shape[1]))
+                brier[at, places] = np.einsum("ij,ij->i", errors, errors)
+                if kernel:
+                    widest = votes.shares if ks[at] == max(ks) else widest
+                    expected[at, places] = -(widest * np.log(votes.shares + 1e-9)).sum(axis=1)
+        return TrialScores(wrong, brier, share, expected, kernel)
 
     def _search(self, scale: str, metric: str, k: int) -> Iterator[_Found]:
         training, threads = self.training, self.settings.threads

@@ -80,7 +80,8 @@ def _slopes(residuals: np.ndarray, chances: np.ndarray, random: np.random.Genera
     contrast = residuals @ (random.standard_normal(len(residuals), np.float32) @ residuals)
     contrast /= np.linalg.norm(contrast) or 1
     variance = contrast**2 @ chances - (contrast @ chances) ** 2
-    return np.stack([contrast @ residuals, variance])
+    # On this grid their sums are exact, so that equal questions stay tied on every CPU.
+    return np.rint(np.stack([contrast @ residuals, variance]) * 1024) / 1024
 
 
 def _best_questions(answers: np.ndarray, slopes: np.ndarray, depth: int) -> list[int]:

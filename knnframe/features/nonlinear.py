@@ -24,7 +24,7 @@ _WIDEST_CUT = 16
 
 
 def nonlinear_map(training: Training, weights: np.ndarray) -> tuple[Any, ...]:
-    """The centre, the factors, the map of the numbers unless they are many, and the class scores."""
+    """The centre, the factors, a map of the numbers unless they are many, and the scores."""
     sample = _steady_sample(training, min(_MOST_ROWS, _MOST_CELLS // len(weights) + 1))
     is_narrow = np.count_nonzero(~sample.schema.categorical) <= supervised.MOST_NUMBERS_ADJUSTED
     learn = supervised.linear_map if is_narrow else supervised.relevance
