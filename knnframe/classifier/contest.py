@@ -25,8 +25,9 @@ _A_HANDFUL = 20
 #: Further standard errors by which these must be beaten. The nonlinear scale is tried on half the
 #: rows and gains most from the rest; a kernel's probabilities are worth more than the losses show.
 _HEAD_STARTS = {"nonlinear": 1, "kernel": 2}
-#: Under a kernel, a smaller k may add this share to the log loss.
-_LOG_LOSS_SPARED = 0.002
+#: Under a kernel, a smaller k may add this share to the log loss. Rows of two classes are often
+#: ranked by their probabilities, which unanimous votes spoil sooner than the log loss shows.
+_LOSS_SPARED, _LOSS_SPARED_OF_TWO = 0.01, 0.002
 
 
 class Outcome(NamedTuple):
@@ -73,11 +74,10 @@ class Contest:
             ks = [self.k] if self.k else automatic_ks(self.n_voters, weights)
             scores = self.trials.score(*key, ks)
             errors, brier = scores.wrong * self._worth, scores.brier * self._worth
-            at = (
-                _enough_voters(scores.expected_loss)
-                if scores.kernel
-                else _fewest_errors(errors, brier)
-            )
+            if scores.kernel:
+                at = self._enough_voters(scores.expected_loss)
+            else:
+                at = _fewest_errors(errors, brier)
             losses = errors[at] + brier[brier.sum(axis=1).round(6).argmin()]
             self._outcomes[key] = Outcome(ks[at], scores.kernel, scores.wrong[at], losses)
         return self._outcomes[key]
@@ -89,6 +89,16 @@ class Contest:
         labels = self.trials.training.labels[self.trials.scored]
         worth = np.ones(len(labels)) if weights is None else weights[labels]
         return worth / worth.mean()
+
+    def _enough_voters(self, expected_loss: np.ndarray) -> int:
+        """The place of the smallest k whose probabilities are about as good as the largest k's.
+
+        The scored rows' own labels would favour too small a k, which pays only at a rare surprise.
+        """
+        are_two = len(self.trials.training.class_sizes) == 2
+        totals = expected_loss.sum(axis=1).round(6)
+        spared = abs(totals[-1]) * (_LOSS_SPARED_OF_TWO if are_two else _LOSS_SPARED)
+        return int(np.argmax(totals <= totals[-1] + spared))
 
 
 def winner(outcomes: dict[str, Outcome]) -> str:
@@ -107,15 +117,6 @@ def _fewest_errors(errors: np.ndarray, brier: np.ndarray) -> int:
     may_be_best = totals - totals.min() <= _doubt(errors - errors[totals.argmin()]) / 2
     smoothed = (totals + _SMOOTHING * brier.sum(axis=1)).round(6)
     return int(np.where(may_be_best, smoothed, np.inf).argmin())
-
-
-def _enough_voters(expected_loss: np.ndarray) -> int:
-    """The place of the smallest k whose probabilities are about as good as the largest k's.
-
-    The scored rows' own labels would favour too small a k, which pays only at a rare surprise.
-    """
-    totals = expected_loss.sum(axis=1).round(6)
-    return int(np.argmax(totals <= totals[-1] + _LOG_LOSS_SPARED * abs(totals[-1])))
 
 
 def _doubt(differences: np.ndarray) -> np.ndarray:
