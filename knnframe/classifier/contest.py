@@ -16,7 +16,7 @@ KS = (1, 3, 4, 5, 7, 9, 11, 15, 21, 31, 45, 65, 95)
 KERNEL_KS = (5, 10, 20, 50, 100, 200)
 
 #: From this many rows only half are scored, so that a scale is learned once and not twice.
-_ROWS_TO_HALVE, _MOST_SCORED = 600, 3000
+_ROWS_TO_HALVE, _MOST_SCORED = 600, 2000
 _ROWS_FOR_EACH_OF_A_LARGE_K = 100
 _MOST_NEIGHBORS = 1 << 19
 #: How much the vote shares' squared error counts beside the error rate, in choosing k.
@@ -66,7 +66,7 @@ class Contest:
             # A large k stands for a share of the rows.
             k = min(k, max(KS[-1], k * len(among) // n_voters))
             n_scored = min(max(_MOST_NEIGHBORS // k, 200), n_scored)
-        trials = Trials(among, settings, n_scored)
+        trials = Trials(among, settings, n_scored, k or KERNEL_KS[-1])
         return cls(trials, k and min(k, trials.n_voters), min(n_voters, trials.n_voters))
 
     def outcome(self, scale: str, metric: str, weights: str) -> Outcome:

@@ -26,7 +26,7 @@ class Finder:
 
     @cached_property
     def index(self) -> Index:
-        rows = self.geometry.coordinates(self.training.filled)
+        rows = self.geometry.coordinates(self.training.filled, self.threads)
         return Index(rows, self.geometry.distance, self.tags)
 
     @cached_property
@@ -39,7 +39,7 @@ class Finder:
     def coordinates(self, queries: Queries) -> np.ndarray:
         if queries.values is self.training.values:
             return self.index.rows
-        return self.geometry.coordinates(self.filled(queries))
+        return self.geometry.coordinates(self.filled(queries), self.threads)
 
     def search(self, queries: Queries, k: int, *, by_row: bool = False) -> Neighborhoods:
         """Each query's neighbours, nearest first. `by_row` lists tied rows one by one."""

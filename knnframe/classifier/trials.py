@@ -66,6 +66,9 @@ class Trials:
     training: Training
     settings: Settings
     most_scored: int
+    #: A search for up to this many neighbours is made once, for all the weights that are tried.
+    k_kept: int = 0
+    _kept: dict[tuple[str, str], list[_Found]] = field(default_factory=dict)
     _scalings: dict[tuple[str, int], Scaling] = field(default_factory=dict)
 
     @cached_property
@@ -104,10 +107,10 @@ class Trials:
         test: LabelledRows | None = None,
     ) -> TrialScores:
         """Search once, and vote with each of these ks: on the scored rows, or else on `test`."""
-        batches, kernel = self._search(scale, metric, min(max(ks), self.n_voters)), None
+        batches, kernel = self._found(scale, metric, min(max(ks), self.n_voters)), None
         if weights == "kernel":
             first = list(islice(batches, _GROUP_FOLDS))
-            batches, kernel = chain(first, batches), self._learn_kernel(first)
+            batches, kernel = chain(first, batches), self._learn_kernel(first, max(ks))
         if test:
             batches = self._search_for(test, scale, metric, max(ks))
         shape = len(ks), len(test.labels if test else self.scored)
@@ -127,13 +130,23 @@ class Trials:
                     expected[at, places] = -(widest * np.log(votes.shares + 1e-9)).sum(axis=1)
         return TrialScores(wrong, brier, share, expected, kernel)
 
+    def _found(self, scale: str, metric: str, k: int) -> Iterator[_Found]:
+        if k > self.k_kept:
+            return self._search(scale, metric, k)
+        if (scale, metric) not in self._kept:
+            k = min(self.k_kept, self.n_voters)
+            self._kept[scale, metric] = list(self._search(scale, metric, k))
+        return iter(self._kept[scale, metric])
+
     def _search(self, scale: str, metric: str, k: int) -> Iterator[_Found]:
         training, threads = self.training, self.settings.threads
         whole = TrialFold(np.arange(len(self.scored)), training, training)
         in_folds = self.is_grouped or SCALES[scale].reads_labels
         for places, learned_from, voters in self._folds if in_folds else [whole]:
             geometry = Geometry(training.schema, self._scaling(scale, learned_from), metric)
-            index = Index(geometry.coordinates(voters.filled), geometry.distance, voters.labels)
+            index = Index(
+                geometry.coordinates(voters.filled, threads), geometry.distance, voters.labels
+            )
             for span in self._batches(len(places), k):
                 rows = self.scored[places[span]]
                 if self.is_grouped:
@@ -156,7 +169,10 @@ class Trials:
     def _batches(self, n_queries: int, k: int) -> list[slice]:
         return spans(n_queries, _CELLS_AT_ONCE // max(k, len(self.training.class_sizes)))
 
-    def _learn_kernel(self, batches: list[_Found]) -> Kernel:
+    def _learn_kernel(self, batches: list[_Found], k: int) -> Kernel:
+        batches = [
+            each._replace(hoods=each.hoods.narrow(min(k, self.n_voters))) for each in batches
+        ]
         distances = np.vstack([np.sort(each.hoods.distances, axis=1) for each in batches])
         agreement = np.vstack([_agreement(each) for each in batches])
         own, n = np.concatenate([each.own for each in batches]), len(self.training)

@@ -30,8 +30,8 @@ class Trees:
     def scores(self, answers: np.ndarray) -> np.ndarray:
         """What the trees add to the logits, (n, classes), for (questions, n) boolean answers."""
         scores = np.zeros((answers.shape[1], self.leaves.shape[2]))
-        for questions, leaves in zip(self.questions, self.leaves, strict=True):
-            scores += leaves.take(_leaf_numbers(answers[questions]), axis=0)
+        for leaf, leaves in zip(_leaf_numbers(answers, self.questions), self.leaves, strict=True):
+            scores += leaves.take(leaf, axis=0)
         return scores
 
 
@@ -50,11 +50,12 @@ def train_trees(
         rows, asked = slice(first, first + n_rows), random.permutation(n_questions)[:n_asked]
         slopes = _slopes(residuals[:, rows], chances[:, rows], random)
         questions[tree] = asked[_best_questions(answers[asked, rows], slopes, depth)]
-        leaf = _leaf_numbers(answers[questions[tree]])
+        leaf = _leaf_numbers(answers, questions[tree]).astype(np.intp)
         steps = _steps(leaf, 2**depth, rows, residuals, chances * (1 - chances))
         logits += steps.astype(np.float32).take(leaf, axis=1)
         leaves[tree] = steps.T
-    return Trees(questions, on_grid(leaves))
+    is_trusted = leaves.any(axis=(1, 2))
+    return Trees(questions[is_trusted], on_grid(leaves[is_trusted]))
 
 
 def _steps(
@@ -99,6 +100,9 @@ def _best_questions(answers: np.ndarray, slopes: np.ndarray, depth: int) -> list
     return chosen
 
 
-def _leaf_numbers(answers: np.ndarray) -> np.ndarray:
-    bits = (1 << np.arange(len(answers), dtype=np.uint8))[:, None]
-    return (answers * bits).sum(axis=0, dtype=np.uint8).astype(np.intp)
+def _leaf_numbers(answers: np.ndarray, questions: np.ndarray) -> np.ndarray:
+    """Each row's leaf in one tree, (n,), or in several, (trees, n). The first answer is bit 0."""
+    leaf = np.zeros((*questions.shape[:-1], answers.shape[1]), np.uint8)
+    for level in questions.T[::-1]:
+        leaf += leaf + answers[level].view(np.uint8)
+    return leaf

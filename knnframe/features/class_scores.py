@@ -16,7 +16,7 @@ from knnframe.features.boosting import Trees, train_trees
 from knnframe.features.intervals import Interval, Intervals
 from knnframe.features.network import Network, on_grid, train_network
 from knnframe.features.training import Training
-from knnframe.threads import spans
+from knnframe.threads import single_threaded_blas, spans, thread_map
 
 #: The rarest of more classes than this share one score.
 MOST_CLASSES = 100
@@ -31,7 +31,7 @@ _ROWS_FOR_EACH_WHITENED = 50
 _NETWORK_SHARE = 0.625
 #: Logits that vary less than this say little, and are not magnified.
 _LEAST_DEVIATION = 0.5
-_ROWS_AT_ONCE, _ROWS_PROBED = 1024, 2048
+_ROWS_AT_ONCE, _ROWS_PROBED = 2048, 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,17 @@ class ClassScores:
         n_classes = self.trees.leaves.shape[2]
         return 1 if n_classes == 2 else n_classes
 
-    def of(self, rows: np.ndarray) -> np.ndarray:
+    def of(self, rows: np.ndarray, threads: int | None = 1) -> np.ndarray:
         """Score filled rows, (n, width)."""
         scores = np.empty((len(rows), self.width))
-        for span in spans(len(rows), _ROWS_AT_ONCE):
+
+        def score(span: slice) -> None:
             logits = _NETWORK_SHARE * self.network.scores(self.inputs.ramps(rows[span]))
             logits += self.trees.scores(self.questions.contain(rows[span]))
             scores[span] = (logits - logits.mean(axis=1, keepdims=True))[:, : self.width]
+
+        with single_threaded_blas():
+            thread_map(score, spans(len(rows), _ROWS_AT_ONCE), threads)
         return scores * self.factor
 
     def recoded(self, before: np.ndarray, after: np.ndarray) -> Self:

@@ -82,7 +82,7 @@ class Geometry:
         centre = np.where(categorical, 0.0, scaling.centre)
         return Distance(self.metric, scaling.factors, categorical, centre, negligible)
 
-    def coordinates(self, filled: np.ndarray) -> np.ndarray:
+    def coordinates(self, filled: np.ndarray, threads: int | None = 1) -> np.ndarray:
         """Place filled rows, (n, features). A row's place never depends on the other rows."""
         placed, numbers = filled, ~self.schema.categorical
         if self.scaling.mixing is not None:
@@ -91,7 +91,7 @@ class Geometry:
                 scaled = self._unmixed.centred(piece) * self.scaling.factors
                 piece[:, numbers] = self._mixed(scaled[:, numbers])
         if self.scaling.scores is not None:
-            placed = np.hstack([placed, self.scaling.scores.of(filled)])
+            placed = np.hstack([placed, self.scaling.scores.of(filled, threads)])
         return placed if not self.is_angular or numbers.all() else self._one_hot(placed)
 
     def parts(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:

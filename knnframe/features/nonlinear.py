@@ -28,7 +28,9 @@ def nonlinear_map(training: Training, weights: np.ndarray) -> tuple[Any, ...]:
     sample = _steady_sample(training, min(_MOST_ROWS, _MOST_CELLS // len(weights) + 1))
     is_narrow = np.count_nonzero(~sample.schema.categorical) <= supervised.MOST_NUMBERS_ADJUSTED
     learn = supervised.linear_map if is_narrow else supervised.relevance
-    linear = Scaling("nonlinear", True, *learn(sample, weights))
+    centre, factors, *rest = learn(sample, weights)
+    mixing = rest[0] if rest else None
+    linear = Scaling("nonlinear", True, centre, factors, mixing)
     geometry, schema = Geometry(sample.schema, linear, "euclidean"), sample.schema
     # The scores cannot heed a column a little, so one that the user turned well down is left out.
     usual_weight = float(np.median(weights[weights > 0]))
@@ -40,7 +42,7 @@ def nonlinear_map(training: Training, weights: np.ndarray) -> tuple[Any, ...]:
     with single_threaded_blas():
         spread = usual_weight * _spread(geometry, sample.filled[:_ROWS_MEASURED], order)
         scores = learn_class_scores(sample, columns.tolist(), cut.tolist(), spread)
-    return linear.centre, linear.factors, linear.mixing, scores
+    return centre, factors, mixing, scores
 
 
 def has_enough_rows(training: Training) -> bool:
