@@ -16,6 +16,7 @@ from knnframe.loaders.delimited import Delimited
 from knnframe.loaders.frames import as_frame, check_distinct, threads_for
 from knnframe.loaders.grid import MARKS, Grid, GridRows, Record, joined
 from knnframe.loaders.layout import Hints
+from knnframe.loaders.markers import QUOTED_NA
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import remember, remember_lines
 from knnframe.loaders.source import Source
@@ -77,17 +78,8 @@ class Reader:
         """Make one frame of all the rows, and give the line of each."""
         self._skip(rows.skipped)
         rows = self._without_total(rows, None)
-        columns, na_columns = self._columns(rows), []
-        # A file that has NA among its numbers, or all its text in quotes, means NA as missing.
-        if self.grid.quotes_text or any(column.has_na for column in columns.values()):
-            for at, plan in self.plans.items():
-                cells = rows.table.column(at)
-                may_be_marker = plan.na_values is None and at not in self.grid.declared
-                if n_na := may_be_marker and pc.sum(pc.equal(tidied(cells, ()), "NA")).as_py():
-                    if not columns[at].is_numeric:
-                        columns[at] = read_column(cells, replace(plan, na_is_missing=True))
-                    if n_na == columns[at].values.null_count and not self.grid.quotes_text:
-                        na_columns.append(str(plan.name))
+        columns = self._columns(rows)
+        na_columns = list(self._settle_na(columns, rows.table))
         self._say_skipped()
         return self._frame(columns, rows, 0, na_columns=na_columns), rows.lines
 
@@ -103,6 +95,27 @@ class Reader:
                 yield self._frame(columns, rows, start), rows.table
                 start, sums = start + len(rows), _sums(columns) + (0 if sums is None else sums)
         self._say_skipped()
+
+    def _settle_na(self, columns: dict[int, TypedColumn], table: pa.Table) -> Iterator[str]:
+        """Make `NA` missing in text if numbers have it too, or if all other text is in quotes.
+
+        Name the columns in which it is the only gap, since a model may know it as a category.
+        """
+        marked = [table.column(at) for at, column in columns.items() if column.has_na]
+        if not marked and not self.grid.quotes_text:
+            return
+        # Quotes declare nothing in a file that puts them around its missing numbers too.
+        quotes_all = any(pc.any(pc.equal(cells, QUOTED_NA)).as_py() for cells in marked)
+        for at, plan in self.plans.items():
+            may_be_marker = plan.na_values is None and at not in self.grid.declared
+            bare = tidied(table.column(at), ())
+            if n_na := may_be_marker and pc.sum(pc.equal(bare, "NA")).as_py():
+                if not columns[at].is_numeric:
+                    cells = bare if quotes_all else table.column(at)
+                    columns[at] = read_column(cells, replace(plan, na_is_missing=True))
+                is_sure = self.grid.quotes_text and not quotes_all
+                if n_na == columns[at].values.null_count and not is_sure:
+                    yield str(plan.name)
 
     def _find_decimal(self, usual: str | None) -> str | None:
         """The decimal mark that the first rows show. Between semicolons, `1.234` needs one."""

@@ -1,4 +1,5 @@
 import math
+import re
 import warnings
 
 import pytest
@@ -146,6 +147,12 @@ def test_na_in_quotes_is_a_value(write, small_head, repeats, other):
 
 def test_na_without_quotes_is_missing_where_all_text_has_them(write):
     assert cells(load(write('"n","k"\n1,"elm"\n2,NA\n')))["k"] == ["elm", None]
+
+
+def test_quotes_around_every_cell_change_nothing(write):
+    plain = "v,k\n1.5,NA\nNA,a\n2,b\n"
+    quoted = re.sub(r"[^,\n]+", r'"\g<0>"', plain)
+    assert cells(load(write(quoted))) == {"v": [1.5, None, 2], "k": [None, "a", "b"]}
 
 
 def test_a_late_na_among_numbers_counts_for_text_too(write, small_head):
