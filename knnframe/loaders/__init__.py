@@ -1,9 +1,9 @@
 """Files to frames. Nothing here knows of nearest neighbours.
 
-A text file or a worksheet is a `Grid` of cells. From its first rows alone, `dialect` chooses how to
-split it and `titles` and `header` find where its table lies; `parser` has Arrow split it; `reader`
-and `columns` give each column its type. Parquet and Feather files state their own types and go
-through `columnar`. `queries` reads either kind by the types of a training frame.
+A text file or a worksheet is a `Grid` of text cells. From its first rows alone, `dialect` chooses
+how to split it and `layout` finds where its table lies; `grid` tells its data from its other rows;
+`columns` gives each column its type, and `reader` makes the frames. Parquet and Feather files state
+their own types and go through `columnar`. `queries` reads either kind as a training frame was read.
 """
 
 from knnframe.loaders.classes import load_classes, stem

@@ -12,12 +12,21 @@ import pyarrow.compute as pc
 from knnframe.loaders.markers import ALWAYS_MISSING, MISSING_NUMBER, QUOTED_NA, names_a_label
 from knnframe.loaders.numbers import ParsedNumbers, parse_numbers
 from knnframe.loaders.spelling import MISSING, is_number, spelled
-from knnframe.loaders.text import Column, all_match, cast, matches, tidied, whole_numbers
+from knnframe.loaders.text import (
+    Column,
+    all_match,
+    cast,
+    matches,
+    tidied,
+    whole_numbers,
+    with_decimal_points,
+)
 
 #: What a column is known to be. "any" may be the label, and "feature" is anything but the label.
 type Role = Literal["any", "feature", "as typed", "number", "text", "category", "duration"]
 
 _MOST_CLASSES = 1000
+_SAMPLE_CELLS = 2 * _MOST_CLASSES
 _LABEL_SAMPLE = 50_000
 _PROBE_CELLS = 24
 _MICROSECONDS_A_DAY = 86_400e6
@@ -85,24 +94,28 @@ def _plain_numbers(cells: Column, plan: ColumnPlan) -> Column | None:
     """Cast numbers that are spelled as programs do and cannot be codes. It is the fast way."""
     if not plan.may_be_numbers:
         return None
-    some, mark = cells[: 2 * _MOST_CLASSES], plan.decimal or "."
+    some, mark = cells[:_SAMPLE_CELLS], plan.decimal or "."
     if not pc.any(pc.match_substring(some, mark)).as_py():
         values = whole_numbers(cells)
+    elif _may_be_codes(some, plan):
+        return None
     else:
-        if mark == ",":
-            if pc.any(pc.match_substring(cells, ".")).as_py():
-                return None
-            cells = pc.replace_substring(cells, ",", ".")
-        if (values := cast(cells, pa.float64())) is not None:
-            n_values, n_spellings = len(pc.unique(values[: len(some)])), len(pc.unique(some))
-            if n_values < n_spellings or (plan.role == "any" and 2 * n_values <= len(some)):
-                return None
+        values = cast(cells if mark == "." else with_decimal_points(cells), pa.float64())
     return None if values is None else without_na_values(values, plan)
+
+
+def _may_be_codes(some: Column, plan: ColumnPlan) -> bool:
+    """Whether fractions repeat as classes do, or differ only in zeros at the end."""
+    distinct = pc.unique(some)
+    if plan.role == "any" and 2 * len(distinct) <= len(some):
+        return True
+    return len(pc.unique(pc.ascii_rtrim(distinct, "0"))) < len(distinct)
 
 
 def _as_numbers(text: Column, plan: ColumnPlan, must_be_numbers: bool) -> TypedColumn | None:
     """Read tidy cells as numbers in any spelling; None if they are words or codes."""
-    if (values := _plain_numbers(tidied(text, MISSING_NUMBER), plan)) is not None:
+    markers = set(pc.unique(text[:_SAMPLE_CELLS]).to_pylist()) & set(MISSING_NUMBER)
+    if (values := _plain_numbers(tidied(text, markers), plan)) is not None:
         return TypedColumn(values)
     encoded = text.cast(pa.large_string()).combine_chunks().dictionary_encode()
     distinct, codes = encoded.dictionary, encoded.indices

@@ -24,8 +24,7 @@ from knnframe.threads import thread_stream
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 30
-#: Each block becomes a chunk of each column, and later steps pay by the chunk.
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**21
 _MOST_BATCH_BYTES = 2**24
 #: Beyond its text, a cell takes an offset, a number, and that number's copy in the frame.
 _BYTES_A_CELL = 20
@@ -82,7 +81,7 @@ class Delimited(Grid):
         """Read enough to judge the file by, and say whether that is all of it."""
         head = b""
         for block in self.text.blocks(_HEAD_BYTES):
-            is_enough = count_lines(head) >= _HEAD_LINES or len(head) > _BLOCK_BYTES
+            is_enough = count_lines(head) >= _HEAD_LINES or len(head) > 2 * _BLOCK_BYTES
             lacks_data = is_arff(head) and not re.search(rb"(?i)@data\s+\S", head)
             if len(head) > _HEAD_BYTES / 2 and is_enough and not lacks_data:
                 return head, False
@@ -94,7 +93,8 @@ class Delimited(Grid):
         growth, size = 1 + _BYTES_A_CELL * self.layout.width / self.row_bytes, 0
         check_room(self.name, growth * self.text.source.path.stat().st_size)
         is_compressed = self.text.source.is_compressed()
-        for block in self.text.blocks(_BLOCK_BYTES):
+        # Each block becomes a chunk of each column, and later steps pay by the chunk.
+        for block in self.text.blocks(_BLOCK_BYTES * (2 if self.layout.width > 100 else 1)):
             size += len(block)
             if is_compressed:
                 check_room(self.name, growth * size * 3 / 4)

@@ -13,7 +13,7 @@ from knnframe.loaders.columns import TypedColumn
 from knnframe.loaders.spelling import folded
 from knnframe.loaders.text import Column
 
-_ROWS_WORTH_THREADS = 10_000
+_CELLS_WORTH_THREADS = 500_000
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
     pa.uint64(): pd.UInt64Dtype(),
@@ -23,7 +23,7 @@ _NULLABLE = {
 
 def threads_for(table: pa.Table, threads: int | None) -> int | None:
     """The threads to use on a table's columns."""
-    return threads if table.num_rows >= _ROWS_WORTH_THREADS else 1
+    return threads if table.num_rows * table.num_columns >= _CELLS_WORTH_THREADS else 1
 
 
 def may_use_arrow_threads(threads: int | None) -> bool:

@@ -21,7 +21,7 @@ from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import remember, remember_lines
 from knnframe.loaders.source import Source
 from knnframe.loaders.spelling import TWO_WAY, decimal_mark, tidy
-from knnframe.loaders.text import matches, tidied
+from knnframe.loaders.text import is_text, matches, tidied
 from knnframe.threads import thread_map
 lazy from knnframe.loaders.workbook import Sheet
 
@@ -107,21 +107,26 @@ class Reader:
         # Quotes declare nothing in a file that puts them around its missing numbers too.
         quotes_all = any(pc.any(pc.equal(cells, QUOTED_NA)).as_py() for cells in marked)
         for at, plan in self.plans.items():
-            may_be_marker = plan.na_values is None and at not in self.grid.declared
-            bare = tidied(table.column(at), ())
-            if n_na := may_be_marker and pc.sum(pc.equal(bare, "NA")).as_py():
-                if not columns[at].is_numeric:
-                    cells = bare if quotes_all else table.column(at)
-                    columns[at] = read_column(cells, replace(plan, na_is_missing=True))
-                is_sure = self.grid.quotes_text and not quotes_all
-                if n_na == columns[at].values.null_count and not is_sure:
+            cells, column = table.column(at), columns[at]
+            is_settled = plan.na_values is not None or at in self.grid.declared
+            if is_settled or (column.is_numeric and not column.has_na):
+                continue
+            bare = column.values if is_text(column.values.type) else tidied(cells, ())
+            if n_na := pc.sum(pc.equal(bare, "NA")).as_py():
+                if not column.is_numeric:
+                    plan = replace(plan, na_is_missing=True)
+                    columns[at] = read_column(tidied(cells, ()) if quotes_all else cells, plan)
+                if n_na == columns[at].values.null_count and (
+                    quotes_all or not self.grid.quotes_text
+                ):
                     yield str(plan.name)
 
     def _find_decimal(self, usual: str | None) -> str | None:
         """The decimal mark that the first rows show. Between semicolons, `1.234` needs one."""
         head, marks, doubtful = self.grid.head, set(), []
-        commas = (pc.any(pc.match_substring(cells, ",")).as_py() for cells in head.table.columns)
-        if usual != "," and self.grid.separator != ";" and not any(commas):
+        chunks = [chunk for cells in head.table.columns for chunk in cells.chunks]
+        has_commas = pc.any(pc.match_substring(pa.chunked_array(chunks, pa.string()), ",")).as_py()
+        if usual != "," and self.grid.separator != ";" and not has_commas:
             return usual
         for at, plan in self.plans.items():
             if plan.may_be_numbers and looks_numeric(cells := tidied(head.table.column(at), ())):

@@ -88,7 +88,7 @@ class Source:
 
 
 def find(path: PathLike) -> Source:
-    """Resolve what the user typed. A pipe is copied, so that an error can find its line again."""
+    """Resolve what the user typed. A pipe is copied, since a file's start is read twice."""
     if not isinstance(path, str | os.PathLike):
         raise KnnframeError(f"Expected the path of a file, not a {type(path).__name__}.")
     if path == "-" or path == Path("-"):

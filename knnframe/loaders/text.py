@@ -11,7 +11,8 @@ from knnframe.loaders.spelling import PADDING, tidy
 
 type Column = pa.Array | pa.ChunkedArray
 
-_PROBE_CELLS = 16
+_PROBE_CELLS = 64
+_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 _COMBINING = r"[\p{M}\x{1161}-\x{11C2}]"
 
 
@@ -88,12 +89,23 @@ def whole_numbers(cells: Column) -> Column | None:
     if (values := cast(cells, pa.int64())) is None or values.null_count == len(values):
         return None
     numbers = np.asarray(values.drop_null())
-    least, most = int(numbers.min()), int(numbers.max())
-    if least < 0 or most >= 10**9:
+    if (most := max(-int(numbers.min()), int(numbers.max()))) >= 10**9:
         return values if values.cast(cells.type).equals(cells) else None
-    # Any other spelling of such a number is longer, and counting is far faster than printing.
-    more_digits = sum(np.count_nonzero(numbers >= 10**power) for power in range(1, len(str(most))))
-    return values if len(numbers) + more_digits == pc.sum(pc.binary_length(cells)).as_py() else None
+    # Any other spelling of a small number is longer, and counting is far faster than printing.
+    sizes = np.abs(numbers.astype(np.int32))
+    printed = len(numbers) + np.count_nonzero(numbers < 0)
+    printed += sum(np.count_nonzero(sizes >= 10**power) for power in range(1, len(str(most))))
+    return values if printed == pc.sum(pc.binary_length(cells)).as_py() else None
+
+
+def with_decimal_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Swap commas and points."""
+    chunks = []
+    for chunk in cells.chunks:
+        *others, data = chunk.buffers()
+        buffers = [*others, pa.py_buffer(bytes(data or b"").translate(_SWAPPED_MARKS))]
+        chunks.append(pa.Array.from_buffers(cells.type, len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, cells.type)
 
 
 def _is_padded(offsets: np.ndarray, codes: np.ndarray) -> bool:

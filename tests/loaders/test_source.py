@@ -50,7 +50,7 @@ def test_the_encoding_is_found_however_late_it_shows(write, small_head, encoding
 
 def test_one_thread_starts_no_other(write, small_head, monkeypatch):
     monkeypatch.delattr("knnframe.threads.ThreadPoolExecutor.submit")
-    monkeypatch.setattr("knnframe.loaders.frames._ROWS_WORTH_THREADS", 1)
+    monkeypatch.setattr("knnframe.loaders.frames._CELLS_WORTH_THREADS", 1)
     assert load(write("a,b\n" + "1,x\n" * 3000), threads=1).shape == (3000, 2)
 
 
