@@ -16,6 +16,7 @@ from knnframe.loaders.text import (
     Column,
     all_match,
     cast,
+    is_text,
     matches,
     tidied,
     whole_numbers,
@@ -72,7 +73,9 @@ class TypedColumn(NamedTuple):
 
 
 def read_column(cells: pa.ChunkedArray, plan: ColumnPlan) -> TypedColumn:
-    """Give a column of text its type."""
+    """Give a column its type. It comes as text, unless the parser has read its numbers."""
+    if not is_text(cells.type):
+        return TypedColumn(without_na_values(cells, plan))
     is_as_typed = plan.role in ("as typed", "category") or _is_named_as_label(cells, plan)
     if not is_as_typed and (values := _plain_numbers(cells, plan)) is not None:
         return TypedColumn(values)
@@ -88,6 +91,15 @@ def read_column(cells: pa.ChunkedArray, plan: ColumnPlan) -> TypedColumn:
             return column._replace(has_na=has_na)
     text = _without_bare_na(text, cells) if plan.na_is_missing else text
     return TypedColumn(text if plan.role == "text" else _as_booleans(text), has_na=has_na)
+
+
+def number_type(head: pa.ChunkedArray, plan: ColumnPlan) -> pa.DataType | None:
+    """The type in which the parser may read a column, if it starts with plain numbers."""
+    if not plan.may_be_numbers or names_a_label(plan.name):
+        return None
+    if (values := cast(head, pa.int64())) is None:
+        values = _plain_numbers(tidied(head, ALWAYS_MISSING), plan)
+    return None if values is None else values.type
 
 
 def _plain_numbers(cells: Column, plan: ColumnPlan) -> Column | None:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv
@@ -94,9 +95,9 @@ class Dialect:
         return re.sub(cell_start, lambda at: self.delimiter * bool(at[1]) + (at[2] or ""), text)
 
     def table(
-        self, text: bytes, width: int, other_width: Callable[[csv.InvalidRow], str] | None = None
+        self, text: bytes, width: int, other_width: Callable | None = None, **conversion: Any
     ) -> pa.Table:
-        """Split rewritten text into columns of text. An empty line is a row of empty cells."""
+        """Split rewritten text into columns. An empty line is a row of empty cells."""
         if not text.isascii():
             pa.scalar(text).cast(pa.string())  # One check of the UTF-8 beats one for each cell.
         return csv.read_csv(
@@ -111,7 +112,7 @@ class Dialect:
                 ignore_empty_lines=False,
                 invalid_row_handler=other_width,
             ),
-            csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
+            csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False, **conversion),
         )
 
     def records(self, block: bytes, name: str, line: int = 1, width: int = 1) -> Iterator[Record]:

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import batched, chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnframe.errors import KnnframeError, counted, quoted
-from knnframe.loaders.columns import Role
+from knnframe.loaders.columns import ColumnPlan, Role
 from knnframe.loaders.spelling import PADDING, is_word, tidy
 from knnframe.loaders.text import matches
 
@@ -138,7 +138,8 @@ class Layout:
             is_odd = matches(pc.utf8_trim(first, PADDING), f"|(?s:#.*)|{_ORNAMENT}")
             is_suspect = pc.and_(is_suspect, pc.or_(is_odd, pc.not_equal(last, "")))
         suspects = cells_of(table.filter(is_suspect)) if pc.any(is_suspect).as_py() else []
-        return all(row.extent and self._is_data(row) for row in (Record(0, c) for c in suspects))
+        rows = (Record(0, ["" if cell is None else str(cell) for cell in row]) for row in suspects)
+        return all(row.extent and self._is_data(row) for row in rows)
 
     def _data(
         self, records: Iterable[Record], place: str, skipped: list[Record]
@@ -217,9 +218,13 @@ class Grid:
         """Name the encoding of what has been read, if it has one."""
         return None
 
-    def read(self, n_rows: int | None = None) -> Iterator[GridRows]:
-        """Read about `n_rows` rows at a time, or all at once."""
+    def batches(self, n_rows: int) -> Iterator[GridRows]:
+        """Read about `n_rows` rows at a time."""
         yield self.head
+
+    def whole(self, plans: dict[int, ColumnPlan]) -> GridRows:
+        """Read every row. A column that `plans` would make plain numbers may be so already."""
+        return self.head
 
 
 def positions(width: int) -> list[str]:
@@ -227,7 +232,7 @@ def positions(width: int) -> list[str]:
     return [str(at) for at in range(width)]
 
 
-def cells_of(table: pa.Table) -> list[list[str]]:
+def cells_of(table: pa.Table) -> list[list[Any]]:
     """A table's cells, row by row."""
     return list(map(list, zip(*(column.to_pylist() for column in table.columns), strict=True)))
 

@@ -41,7 +41,8 @@ def own_names(grid: Grid, rows: GridRows) -> dict[int, Hashable]:
     """The name at each position. Columns with neither a name nor cells in `rows` are left out."""
 
     def has_cells(at: int) -> bool:
-        return tidied(rows.table.column(at), [""]).null_count < len(rows)
+        cells = rows.table.column(at)
+        return not is_text(cells.type) or tidied(cells, [""]).null_count < len(rows)
 
     layout = grid.layout
     if layout.header:
@@ -74,8 +75,14 @@ class Reader:
         for notice in grid.notices:
             self._say(notice)
 
-    def whole(self, rows: GridRows) -> tuple[pd.DataFrame, np.ndarray]:
+    def whole(self) -> tuple[pd.DataFrame, np.ndarray]:
         """Make one frame of all the rows, and give the line of each."""
+        rows = self.grid.whole(self.plans)
+        if self.options.columns is None:
+            # A column without a name may have its first cells below the head.
+            for at, name in own_names(self.grid, rows).items():
+                self.plans.setdefault(at, ColumnPlan(name, decimal=self.decimal))
+            self.plans = dict(sorted(self.plans.items()))
         self._skip(rows.skipped)
         rows = self._without_total(rows, None)
         columns = self._columns(rows)
@@ -86,7 +93,7 @@ class Reader:
     def batches(self, n_rows: int) -> Iterator[tuple[pd.DataFrame, pa.Table]]:
         """Read about `n_rows` rows at a time, with their cells, but no empty rows at the end."""
         start, sums, blanks = 0, None, self.grid.head[:0]
-        for batch in self.grid.read(n_rows):
+        for batch in self.grid.batches(n_rows):
             self._skip(batch.skipped)
             filled = (batch := joined([blanks, batch])).without_blank_end()
             blanks = batch[len(filled) :]
@@ -140,7 +147,7 @@ class Reader:
 
     def _without_total(self, rows: GridRows, earlier: np.ndarray | None) -> GridRows:
         """Drop a last row that calls itself the total and holds a column's sum."""
-        starts = [cells[-1].as_py() for cells in rows.table.columns[:3]] if len(rows) else []
+        starts = [str(cells[-1]) for cells in rows.table.columns[:3]] if len(rows) else []
         if not (total := list(filter(_is_total, starts))) or (len(rows) < 3 and earlier is None):
             return rows
         above = _sums(self._columns(rows[:-1]))

@@ -129,11 +129,8 @@ def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFra
 def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, np.ndarray]:
     known = [*(options.columns or ()), *([] if options.label is None else [options.label])]
     grid = open_grid(source, options, Hints(options.header, known))
-    [rows] = grid.read()
-    if not len(rows):
-        raise no_rows(source.name)
     has_header = grid.layout.header is not None
-    names = chosen(own_names(grid, rows), options.columns, has_header, source.name)
+    names = chosen(own_names(grid, grid.head), options.columns, has_header, source.name)
     label = _find_label(options.label, names, source.name)
 
     def role_of(at: int) -> Role:
@@ -142,7 +139,7 @@ def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFra
         return grid.declared.get(at, role if label is None else "feature")
 
     plans = {at: ColumnPlan(n, role_of(at), options.missing_in(n)) for at, n in names.items()}
-    return Reader(grid, plans, options).whole(rows)
+    return Reader(grid, plans, options).whole()
 
 
 def _find_label(label: Hashable | None, names: dict[int, Hashable], source: str) -> int | None:

@@ -180,10 +180,24 @@ def test_an_unknown_label_is_refused(write):
         load(write("a,kind\n1,x\n"), label="knid")
 
 
-@pytest.mark.parametrize(("late", "expected"), [("01", ["1", "01"]), ("10", [1, 10])])
+@pytest.mark.parametrize(
+    ("late", "expected"), [("01", ["1", "01"]), ("0x1F", ["1", "0x1F"]), ("10", [1, 10])]
+)
 def test_a_late_leading_zero_counts_among_many_columns_of_codes(write, small_head, late, expected):
     frame = load(write("a,b,c,d,e,f\n" + "1,1,1,1,1,1\n" * 300 + f"1,1,{late},1,1,1\n"))
     assert cells(frame)["c"][-2:] == expected
+
+
+@pytest.mark.parametrize(
+    ("late", "expected"), [("?", None), ("NA", None), ("1,5", 1.5), ("oops", "oops"), (" 2", 2)]
+)
+@pytest.mark.parametrize("end", ["", "\t\t\t\n"])
+def test_a_late_cell_among_measurements_is_read_as_any_other(
+    write, small_head, late, expected, end
+):
+    rows = "".join(f"a\t{at}.25\t{at}.5\tb\n" for at in range(900)).replace(".", ",")
+    frame = load(write(f"k\tu\tv\tw\n{rows}a\t1\t{late}\tb\n{end}"))
+    assert (len(frame), frame["u"][899], cells(frame)["v"][-1]) == (901, 899.25, expected)
 
 
 def test_codes_keep_their_zeros_beside_decimal_commas(write):
