@@ -23,6 +23,8 @@ MOST_CLASSES = 100
 
 #: The effort suits a table of this many rows, and grows with a larger one up to a limit.
 _USUAL_ROWS, _STEPS, _TREES, _BINS = 2500, 100, 30, 6
+#: From this many rows, several classes repay a network of twice the effort.
+_ROWS_FOR_MORE_EFFORT = 400
 _MOST_WEIGHT_UPDATES, _MOST_LEAF_UPDATES = 10**8, 6 * 10**7
 #: A number's whole ramp reaches this many standard deviations to each side of its mean.
 _DEVIATIONS = 4.0
@@ -123,7 +125,7 @@ def _network(
     ramps *= gains
     whitening = _whitening(ramps[:, :n_whole])
     ramps = np.hstack([ramps, ramps[:, :n_whole] @ whitening])
-    effort = size * (1 if targets.shape[1] == 2 else 2)
+    effort = size * (2 if targets.shape[1] > 2 and len(rows) >= _ROWS_FOR_MORE_EFFORT else 1)
     n_hidden = min(32 * int(effort), 128)
     n_weights = (1 + ramps.shape[1]) * (n_hidden + targets.shape[1])
     n_steps = min(int(_STEPS * effort**0.85), _MOST_WEIGHT_UPDATES // n_weights)
