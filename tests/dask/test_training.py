@@ -48,7 +48,8 @@ def test_any_partitioning_gives_the_answers_of_one_process(edges, chosen):
 
 
 @pytest.mark.parametrize(
-    "given", [{}, {"k": 5, "scale": "relevance"}, {"k": 5, "scale": "learned"}, {"scale": "nonlinear"}]
+    "given",
+    [{}, {"k": 5, "scale": "relevance"}, {"k": 5, "scale": "learned"}, {"scale": "nonlinear"}],
 )
 def test_choices_and_learned_scales_are_those_of_one_process(given):
     found, expected = both(TRAIN, (0, 100, 103), **given)
