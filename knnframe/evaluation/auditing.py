@@ -1,5 +1,6 @@
 """Find the rows whose label their neighbours contradict. Nothing is ever relabelled."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnframe.classifier import Model
-from knnframe.classifier.answers import Answers, Progress, answer
+from knnframe.classifier import Model, folds
+from knnframe.classifier.answers import Progress, answer
 from knnframe.classifier.choosing import choose
 from knnframe.classifier.fitted import Fitted
+from knnframe.classifier.vote import Votes
 from knnframe.evaluation.batch import Batch
-from knnframe.features import Queries, Training
+from knnframe.features import SCALES, Queries, Training, learn_scaling
 from knnframe.settings import Settings
 
 #: A row is suspect when its own label gets no more than this share of its neighbours' vote...
@@ -20,7 +22,7 @@ MOST_AGREEMENT = 0.2
 #: ...and one other class gets more than this share.
 LEAST_SUPPORT = 0.5
 
-_LEAST_VOTERS = 10
+_LEAST_VOTERS, _HALVES = 10, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,8 @@ class Audit:
         table = pd.DataFrame(
             {
                 "actual": classes.series(self.training.labels[rows]),
-                "suggested": classes.series(self._answers.votes.winner[rows]),
-                "agreement": self._answers.votes.own_share[rows],
+                "suggested": classes.series(self._votes.winner[rows]),
+                "agreement": self._votes.own_share[rows],
             }
         )
         return table.set_axis(index)
@@ -58,8 +60,7 @@ class Audit:
         """The suspects' neighbours, k each, in the order of `suspects`."""
         training, k = self.training, self._fitted.choice.k
         positions = training.positions[self._ranked]
-        batch = Batch([self._answers], None, with_rows=not training.ids.is_unique)
-        table = batch.neighbors_of(np.sort(positions))
+        table = self.batch.neighbors_of(np.sort(positions))
         order = positions.argsort().argsort()[:, None] * k + np.arange(k)
         return table.take(order.ravel()).reset_index(drop=True)
 
@@ -69,7 +70,7 @@ class Audit:
         shape = (len(self._ranked), self._fitted.choice.k)
         ids = self.neighbors["neighbor_id"].to_numpy(object).reshape(shape)
         labels = self.training.schema.classes.codes(self.neighbors["neighbor_label"]).reshape(shape)
-        backing = labels == self._answers.votes.winner[self._ranked, None]
+        backing = labels == self._votes.winner[self._ranked, None]
         return [row[backs].tolist() for row, backs in zip(ids, backing, strict=True)]
 
     @cached_property
@@ -86,20 +87,45 @@ class Audit:
         return Fitted(training, settings, choice)
 
     @cached_property
-    def _answers(self) -> Answers:
-        everyone = np.arange(len(self.training))
-        queries = replace(Queries.from_training(self.training), leave_out=everyone)
-        return answer(self._fitted, queries, keep_neighbors=True, progress=self.progress)
+    def batch(self) -> Batch:
+        """The answers for all the rows, each without its own vote."""
+        parts = [
+            answer(fitted, queries, keep_neighbors=True, progress=self.progress)
+            for fitted, queries in self._judges()
+        ]
+        return Batch(parts, None, with_rows=not self.training.ids.is_unique)
+
+    def _judges(self) -> Iterator[tuple[Fitted, Queries]]:
+        """The rows, with a classifier whose scale did not learn from them.
+
+        A scale that has seen a wrong label moves its row among that class, where none doubts it.
+        """
+        training, fitted, choice = self.training, self._fitted, self._fitted.choice
+        everyone = replace(Queries.from_training(training), leave_out=np.arange(len(training)))
+        if not SCALES[choice.scaling.name].reads_labels:
+            yield fitted, everyone
+            return
+        by_row = replace(training, groups=None, times=None, finds_copies=False)
+        for learned, held in folds.splits(by_row, _HALVES):
+            others = training.take(np.flatnonzero(learned))
+            scaling = learn_scaling(choice.scaling.name, others, self.settings.feature_weights)
+            judge = replace(fitted, choice=replace(choice, scaling=scaling))
+            yield judge, everyone.take(np.flatnonzero(held))
+
+    @cached_property
+    def _votes(self) -> Votes:
+        fields = zip(*(part.votes for part in self.batch.parts), strict=True)
+        return Votes(*(self.batch.gather(list(field)) for field in fields))
 
     @cached_property
     def _ranked(self) -> np.ndarray:
-        votes, training = self._answers.votes, self.training
+        votes, training = self._votes, self.training
         # A class of fewer than k rows is measured by the votes that it could have had.
         possible = np.minimum((training.class_sizes - 1) / self._fitted.choice.k, 1)
         rows = np.flatnonzero(
             (votes.own_share <= MOST_AGREEMENT * possible[training.labels] + 1e-9)
             & (votes.share > LEAST_SUPPORT + 1e-9)
-            & ~self._answers.queries.is_empty
+            & ~Queries.from_training(training).is_empty
         )
         own, support = votes.own_share[rows].round(9), votes.share[rows].round(9)
         return rows[np.lexsort((training.keys[rows], -support, own))]

@@ -102,3 +102,15 @@ def test_a_row_outvoted_by_its_own_copies_is_suspect():
 @pytest.mark.parametrize("n", [2, 3, 4])
 def test_the_smallest_tables_work(clean, n):
     assert set(kf.audit(clean[:n], "label").index) <= set(clean.index[:n])
+
+
+def test_a_learned_scale_does_not_hide_the_wrong_labels_that_it_would_learn():
+    points = np.random.default_rng(3).normal(size=(200, 40))
+    points[:, :4] += np.where(np.arange(200) % 2, 1.5, -1.5)[:, None]
+    flipped = np.arange(0, 200, 21)
+    train = pd.DataFrame(points).assign(label=np.arange(200) % 2)
+    train.loc[flipped, "label"] ^= 1
+    suspects = kf.audit(train, scale="nonlinear", k=10, witnesses=True)
+    assert set(flipped) <= set(suspects.index)
+    for row in suspects.itertuples():
+        assert len(row.witnesses) == round(10 * (1 - row.agreement))
