@@ -292,6 +292,8 @@ def audit(
     """
     settings = Settings.of(_settings_among(locals()))
     found = Audit(_announced(read_training(train, label, settings)), settings)
+    for notice in found.notices():
+        notify(notice)
     return found.suspects.assign(witnesses=found.witnesses) if witnesses else found.suspects
 
 

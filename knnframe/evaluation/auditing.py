@@ -13,6 +13,7 @@ from knnframe.classifier.answers import Progress, answer
 from knnframe.classifier.choosing import choose
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.vote import Votes
+from knnframe.errors import option
 from knnframe.evaluation.batch import Batch
 from knnframe.features import SCALES, Queries, Training, learn_scaling
 from knnframe.settings import Settings
@@ -32,6 +33,20 @@ class Audit:
     training: Training
     settings: Settings
     progress: Progress | None = None
+
+    @property
+    def in_force(self) -> Settings:
+        """The settings without those that cut a prediction, as an audit reads the votes itself."""
+        return replace(self.settings, min_vote_share=None, positive=None, threshold=None)
+
+    def notices(self) -> list[str]:
+        """Which of the user's settings have no effect."""
+        used = self.in_force.changed()
+        return [
+            f"{option(name, value)} has no effect on an audit, which reads the votes themselves."
+            for name, value in self.settings.changed().items()
+            if name not in used
+        ]
 
     @cached_property
     def model(self) -> Model:
@@ -77,7 +92,7 @@ class Audit:
     def _fitted(self) -> Fitted:
         # Equal votes keep the witnesses few, and each worth reading.
         weights = self.settings.weights or "uniform"
-        training, settings = self.training, replace(self.settings, threshold=None, weights=weights)
+        training, settings = self.training, replace(self.in_force, weights=weights)
         choice = choose(training, settings, len(training) - 1)
         if settings.k == "auto":
             # The best k for predicting may be 1, but one voter is no ground for doubt.

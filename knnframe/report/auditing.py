@@ -52,8 +52,8 @@ def _describe(audit: Audit, suspects: pd.DataFrame, context: Context) -> Report:
             "source.",
         ],
         guess=context.guess,
-        notices=[*filter(None, [context.omission]), *audit.training.notices()],
-        settings=model_line(model, audit.settings),
+        notices=[*filter(None, [context.omission]), *audit.training.notices(), *audit.notices()],
+        settings=model_line(model, audit.in_force),
         choice=model.choice,
         sections=lambda: _sections(audit, context),
         excerpts=lambda limits: [excerpt(limits.rows)],
@@ -76,7 +76,7 @@ def _sections(audit: Audit, context: Context) -> Iterator[Block]:
     if len(audit.suspects):
         yield from _suspects(audit, context)
         yield from _their_neighbors(audit, context)
-    yield from sections.model_blocks(audit.model, audit.settings, context)
+    yield from sections.model_blocks(audit.model, audit.in_force, context)
     yield from sections.closing(context)
 
 

@@ -337,6 +337,11 @@ def test_audit_lists_a_flipped_label_with_its_witnesses(knnframe):
     assert pd.read_csv("reports/t-audit/suspects.csv")["query_id"].tolist() == ["r4"]
 
 
+def test_audit_says_that_it_ignores_a_threshold(knnframe):
+    text = knnframe("audit data/two_class_train.csv --k 3 --threshold 0.3").text
+    assert "--threshold 0.3 has no effect" in text and "threshold=" not in text
+
+
 def test_another_month_or_label_keeps_the_earlier_predictions(knnframe):
     for seed, name in enumerate(["train", "jan", "feb"]):
         birds(30, seed).to_csv(f"{name}.csv", index=False)
