@@ -32,14 +32,17 @@ def sample_of(training: Training) -> Training:
     return sample.take(np.union1d(first, np.flatnonzero(is_mixed[unit])))
 
 
-def score_notices(scores: Scores) -> list[str]:
+def score_notices(scores: Scores, training: Training) -> list[str]:
     """Say when a class is hardly ever found, and when the model is no better than a guess."""
-    said, table = [], scores.per_class
-    missed = table[(table["recall"] <= 0.2) & (table["n"] >= 2)].sort_values("n", ascending=False)
+    said, table, sizes = [], scores.per_class, training.class_sizes
+    # A class that training lacks has a notice of its own, and no weight would help it.
+    codes = training.schema.classes.codes_of(table.index)
+    is_missed = (codes >= 0) & (table["recall"] <= 0.2).to_numpy() & (table["n"] >= 2).to_numpy()
+    missed = table[is_missed].sort_values("n", ascending=False)
     if len(missed):
         first, n, recall = missed.index[0], missed["n"].iloc[0], missed["recall"].iloc[0]
         others = f" The same goes for {listed(missed.index[1:])}." if len(missed) > 1 else ""
-        may_help = scores.costs is None and missed["n"].min() < 0.8 * table["n"].max()
+        may_help = scores.costs is None and sizes[codes[is_missed]].min() < 0.8 * sizes.max()
         remedy = f" {option('class_weights', 'balanced')} favours rare classes."
         said.append(
             f"Class {quoted(first)} is hardly ever found: {round(recall * n):,} of its {n:,} rows."

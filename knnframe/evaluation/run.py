@@ -159,7 +159,7 @@ class Run:
         notices += leak_notices(diagnostics.sample_of(training))
         # Declining to answer lowers every recall, which says nothing about the classes.
         if scores and (self.settings.min_vote_share is None or scores.coverage == 1):
-            notices += diagnostics.score_notices(scores)
+            notices += diagnostics.score_notices(scores, training)
             notices += diagnostics.drift_notices(self.fitted, scores) if self.protocol else []
         protocol = self.protocol.name if self.protocol else "a separate test table"
         return Findings(

@@ -224,3 +224,11 @@ def test_row_order_changes_no_finding():
     pd.testing.assert_frame_equal(one.scores.confusion, other.scores.confusion)
     pd.testing.assert_frame_equal(one.importance, other.importance)
     assert (one.n_copies, one.notices) == (other.n_copies, other.notices)
+
+
+@pytest.mark.parametrize(("label", "said"), [("c", "No training row"), ("b", "hardly ever found")])
+def test_balancing_is_advised_only_for_a_class_that_is_rare_in_training(label, said):
+    test = blobs(gap=9, seed=1).query("label == 'a'")
+    test.loc[test.index[:5], "label"] = label
+    notices = " ".join(findings(blobs(gap=9), [test]).notices)
+    assert said in notices and "balanced" not in notices
