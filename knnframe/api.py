@@ -232,7 +232,8 @@ def tune(
     Returns
     -------
     DataFrame
-        `k, scale, metric, weights`, any other setting that varies, and `error_rate`.
+        `k, scale, metric, weights`, any other setting that varies, and `error_rate`. With one
+        value of `class_weights` or `threshold`, `weighted_error_rate` follows and ranks the rows.
 
     Examples
     --------

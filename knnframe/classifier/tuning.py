@@ -1,7 +1,7 @@
 """Compare settings side by side."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -16,6 +16,7 @@ from knnframe.classifier.choosing import (
     resolve_k,
 )
 from knnframe.classifier.contest import automatic_ks
+from knnframe.classifier.decision import mistake_costs
 from knnframe.classifier.trials import LabelledRows, Trials
 from knnframe.errors import notify
 from knnframe.features import Oddities, Training, read_queries
@@ -23,6 +24,7 @@ from knnframe.search import TIE
 from knnframe.settings import COLUMN_LISTS, Settings, refused
 
 _MOST_SCORED = 50_000
+_COST_SETTINGS = ("class_weights", "threshold")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,8 @@ def compare_settings(
 ) -> pd.DataFrame:
     """Score each combination of settings, of which any may be a list, on the rows of `read`.
 
-    `read_test` gives, for the label, other rows to score instead.
+    `read_test` gives, for the label, other rows to score instead. Where the settings make some
+    mistakes dearer, `weighted_error_rate` is the last column, and ranks the rows.
     """
     lists = {name: _values(name, value) for name, value in settings.items()}
     asked = {name: _checked(name, lists.pop(name, [None])) for name in ("k", *SEARCHED)}
@@ -60,9 +63,14 @@ def compare_settings(
         trials = Trials(read(checked), checked, _MOST_SCORED)
         test = read_test and _encoded(read_test(trials.training.schema.label), trials)
         shown = [others[name] for name in varied]
-        rows += [(score, [*row, *shown, score[0]]) for row, score in _compared(trials, asked, test)]
+        # All rows are judged by one measure, so a setting that varies has no say in it.
+        common = replace(checked, **{name: None for name in _COST_SETTINGS if name in varied})
+        costs = mistake_costs(trials.training, common)
+        for row, rates, rank in _compared(trials, asked, test, costs):
+            rows.append((rank, [*row, *shown, *rates]))
     rows.sort(key=lambda each: each[0])
-    return pd.DataFrame([row for _, row in rows], columns=["k", *SEARCHED, *varied, "error_rate"])
+    scores = ["error_rate"] if costs is None else ["error_rate", "weighted_error_rate"]
+    return pd.DataFrame([row for _, row in rows], columns=["k", *SEARCHED, *varied, *scores])
 
 
 def _encoded(test: pd.DataFrame, trials: Trials) -> LabelledRows:
@@ -89,9 +97,12 @@ def _checked(name: str, values: list[Any]) -> list[Any]:
 
 
 def _compared(
-    trials: Trials, asked: Mapping[str, list[Any]], test: LabelledRows | None
-) -> Iterator[tuple[list[Any], tuple[float, float]]]:
-    """Each combination with its error rate and, to rank equals, its vote shares' squared error."""
+    trials: Trials,
+    asked: Mapping[str, list[Any]],
+    test: LabelledRows | None,
+    costs: np.ndarray | None,
+) -> Iterator[tuple[list[Any], list[float], tuple[float, float]]]:
+    """Each combination with its error rates and its rank. Equals go by their Brier score."""
     training, least_share = trials.training, trials.settings.min_vote_share or 0
     if None in asked["weights"]:
         defaults = [each for k in asked["k"] for each in default_weights(k, training)]
@@ -101,14 +112,25 @@ def _compared(
         for name in SEARCHED
     ]
     is_empty = np.isnan(test.values if test else training.values[trials.scored]).all(axis=1)
+    worth = _worth(test.labels if test else training.labels[trials.scored], costs)
     for scale, metric, weights in product(*options):
         ks = list(
             dict.fromkeys(k for given in asked["k"] for k in _ks(given, trials, weights, test))
         )
         wrong, brier, share, *_ = trials.score(scale, metric, weights, ks, test)
-        errors = (wrong | is_empty | (share < least_share * (1 - TIE))).mean(axis=1)
-        for k, error_rate, squared_error in zip(ks, errors, brier.mean(axis=1), strict=True):
-            yield [k, scale, metric, weights], (error_rate, squared_error.round(9))
+        wrong = wrong | is_empty | (share < least_share * (1 - TIE))
+        for k, errors, squared_errors in zip(ks, wrong, brier, strict=True):
+            rates = [errors.mean()] if costs is None else [errors.mean(), errors @ worth]
+            rank = rates[-1].round(12), (squared_errors @ worth).round(9)
+            yield [k, scale, metric, weights], rates, rank
+
+
+def _worth(labels: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
+    """Each row's share of the score. A class that training lacks has the mean cost."""
+    worth = np.ones(len(labels))
+    if costs is not None:
+        worth = np.where(labels < 0, costs.mean(), costs[labels.clip(min=0)])
+    return worth / (worth.sum() or 1.0)
 
 
 def _ks(given: int | str, trials: Trials, weights: str, test: LabelledRows | None) -> list[int]:

@@ -119,15 +119,16 @@ def draw_error_by_k(curve: views.Curve, k: int, axes: Axes) -> str:
 
 def draw_tuning(tuning: pd.DataFrame, axes: Axes) -> str:
     groups = list(tuning.groupby(["scale", "metric", "weights"], sort=False, observed=True))
-    best, lines = groups[:_MOST_LINES], []
+    best, lines, score = groups[:_MOST_LINES], [], tuning.columns[-1]
     for (_, rows), colour in zip(best, COLOURS, strict=False):
         rows = rows.sort_values("k")
-        lines += axes.plot(rows["k"], rows["error_rate"], marker="o", markersize=3, color=colour)
+        lines += axes.plot(rows["k"], rows[score], marker="o", markersize=3, color=colour)
     add_legend(axes, lines, [", ".join(names) for names, _ in best], longest=40)
-    highest = max(rows["error_rate"].max() for _, rows in best)
+    highest = max(rows[score].max() for _, rows in best)
     _error_axes(axes, tuning["k"].max(), highest)
+    axes.set_ylabel(title := score.replace("_", " "))
     which = "each combination" if len(groups) == len(best) else f"the {len(best)} best combinations"
-    return f"The error rate against k, for {which} of scale, metric and weights."
+    return f"The {title} against k, for {which} of scale, metric and weights."
 
 
 def _error_axes(axes: Axes, largest_k: int, highest: float) -> None:

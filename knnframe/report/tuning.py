@@ -33,10 +33,11 @@ def write_tuning(tuning: Tuning, options: ReportOptions) -> Written:
 def _describe(rates: pd.DataFrame, context: Context) -> Report:
     best = next(rates.itertuples(index=False))
     facts = {"label": context.training.schema.label, **best._asdict(), "is_optimistic": True}
+    scores = [f"{title} {percent(rates[name].iloc[0])}" for name, title in _scores(rates).items()]
     return Report(
         title=context.title("Settings for"),
         verdict=f"Best of {counted(len(rates), 'setting')}: {settings_line(best)}, "
-        f"with error rate {percent(best.error_rate)}.",
+        f"with {' and '.join(scores)}.",
         details=[_OPTIMISM],
         guess=context.guess,
         notices=context.training.notices(),
@@ -58,4 +59,10 @@ def _sections(rates: pd.DataFrame, context: Context) -> Iterator[Block]:
 def _best(rates: pd.DataFrame, most: int) -> Table:
     first = rates.iloc[:most]
     columns = {name: map(str, first[name]) for name in SETTINGS}
-    return table(columns | {"error rate": map(percent, first["error_rate"])}, {"k", "error rate"})
+    scores = {title: map(percent, first[name]) for name, title in _scores(rates).items()}
+    return table(columns | scores, {"k", *scores})
+
+
+def _scores(rates: pd.DataFrame) -> dict[str, str]:
+    """The columns of error rates, with their titles."""
+    return {name: name.replace("_", " ") for name in rates if name.endswith("error_rate")}

@@ -105,3 +105,19 @@ def test_a_test_table_is_scored_as_evaluate_scores_it(scale):
         scored = kf.evaluate(train, test, label="label", k=row.k, scale=scale)
         assert row.error_rate == pytest.approx(scored.error_rate)
     assert len(tuned) == 3
+
+
+@pytest.mark.parametrize("asked", [{"class_weights": "balanced"}, {"threshold": 0.1}])
+def test_settings_are_ranked_by_the_mistakes_as_they_are_weighted(asked):
+    is_rare = np.arange(300) % 10 == 0
+    x = np.random.default_rng(0).normal(size=300) + 1.5 * is_rare
+    train, asked = pd.DataFrame({"x": x, "label": is_rare}), {"scale": "none", **asked}
+    tuned = kf.tune(train, k=[1, 25], **asked)
+    assert tuned["k"].tolist() == [25, 1] and tuned["error_rate"].is_monotonic_decreasing
+    scored = kf.evaluate(train, folds="loo", k=25, **asked)
+    assert tuned["weighted_error_rate"][0] == pytest.approx(1 - scored.balanced_accuracy)
+
+
+def test_weights_that_are_compared_do_not_judge_themselves():
+    tuned = kf.tune(table(), "label", k=3, scale="none", class_weights=[None, {0: 100}])
+    assert tuned.columns[-1] == "error_rate" and tuned["error_rate"].is_monotonic_increasing
