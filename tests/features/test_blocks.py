@@ -121,6 +121,11 @@ def as_arrow(points, kind):
         pd.DataFrame({"v": POINTS.tolist(), "label": LABELS}),
         pd.DataFrame({"v": map(str, POINTS.tolist()), "label": LABELS}),
         pd.DataFrame({"v": map(str, POINTS), "label": LABELS}),
+        pd.DataFrame({"v": map(tuple, POINTS.tolist()), "label": LABELS}),
+        pd.DataFrame({"v": [str(tuple(point)) for point in POINTS.tolist()], "label": LABELS}),
+        pd.DataFrame({"v": [str(list(point)) for point in POINTS], "label": LABELS}),
+        pd.DataFrame({"v": list(POINTS[:, None]), "label": LABELS}),
+        pd.DataFrame({"v": map(str, POINTS[:, None]), "label": LABELS}),
         as_arrow(POINTS, pa.list_(pa.float64())),
         as_arrow(POINTS, pa.list_(pa.float64(), 5)).to_pandas(types_mapper=pd.ArrowDtype),
         pl.DataFrame({"v": POINTS, "label": LABELS}),
@@ -169,6 +174,23 @@ def test_a_bad_vector_is_refused_with_its_row(form, cell, problem):
     cells = [form(cell if at == 7 else point) for at, point in enumerate(POINTS.tolist())]
     with pytest.raises(kf.KnnframeError, match=f'row 7, column "v": .* {problem}'):
         kf.fit(pd.DataFrame({"v": cells, "label": LABELS}))
+
+
+def test_a_list_of_lists_among_vectors_is_refused_with_its_row():
+    train = pd.DataFrame({"v": [[1, 2], [3, 4], [[5, 6], [7, 8]]], "label": list("aba")})
+    with pytest.raises(kf.KnnframeError, match=r"row 2, .* not a list of numbers"):
+        kf.fit(train, "label", k=1)
+
+
+def test_a_blank_cell_is_a_missing_vector():
+    train = pd.DataFrame({"v": ["[1, 2]", "[3, 4]", " "], "label": list("aba")})
+    assert kf.fit(train, "label", k=1).columns["n_missing"]["v"] == 1
+
+
+@pytest.mark.parametrize("cells", [["(1,200)", "(3,400)"], [("a", 1), ("b", 2)]])
+def test_other_things_in_brackets_are_no_vectors(cells):
+    model = kf.fit(pd.DataFrame({"v": cells * 2, "label": list("abab")}), "label", k=1)
+    assert "vector" not in model.columns["treatment"]["v"]
 
 
 def test_lists_of_many_lengths_are_left_out():

@@ -13,7 +13,11 @@ from knnframe.features.column import Column
 from knnframe.features.encoders.base import Encoder
 from knnframe.loaders.markers import MISSING_NUMBER
 
-_LIST_OF_NUMBERS = r"\s*\[\s*(?:[-+]?\.?\d|nan).*\]\s*"
+_NUMBER = r"\s*(?:np\.\w+\()?(?:[-+]?\.?\d|nan)"
+# A tuple needs the space after its comma, as (1,200) is an accountant's negative number.
+_LIST_OF_NUMBERS = rf"(?s)\s*(?:\[+{_NUMBER}.*\]|\({_NUMBER}[^,\s]*, {_NUMBER}.*\))\s*"
+#: What Python prints about a tuple, and about each of NumPy's numbers in a list.
+_WRAPPING = r"np\.\w+\(|[()]"
 _MISSING = -1
 _MOST_SHOWN = 3
 
@@ -29,13 +33,13 @@ class VectorEncoder(Encoder):
     def claims(cls, column: Column) -> bool:
         if column.is_numeric or not len(cells := column.some_cells):
             return False
-        if column.is_nested:
+        if column.is_nested or column.inferred_type == "mixed":
             lists = [cell for cell in cells.tolist() if not hasattr(cell, "__len__") or len(cell)]
             return 2 * sum(map(_is_vector, lists)) > len(lists)
-        if column.inferred_type != "string" or not any("[" in cell for cell in cells.tolist()):
+        if column.inferred_type != "string" or set("[(").isdisjoint("".join(cells.str[:8])):
             return False
         cells = cells[~cells.isin(MISSING_NUMBER)]
-        return cells.str.fullmatch(f"(?s){_LIST_OF_NUMBERS}").mean() >= 0.9
+        return cells.str.fullmatch(_LIST_OF_NUMBERS).mean() >= 0.9
 
     @classmethod
     def reason_to_leave_out(cls, column: Column) -> str | None:
@@ -57,7 +61,7 @@ class VectorEncoder(Encoder):
                 f"have {self.length:,}. Correct or empty the cell, or leave the column out with "
                 f"{option('exclude', [column.name])}.",
             )
-        numbers = _numbers(column, lists, is_present).reshape(-1, self.length)
+        numbers = _numbers(column, lists, is_present, self.length).reshape(-1, self.length)
         if is_present.all() and not np.isnan(numbers.min(initial=0)):
             return numbers
         vectors = np.full((len(lengths), self.length), np.nan)
@@ -94,9 +98,12 @@ def _lists(column: Column) -> pa.ChunkedArray | np.ndarray:
         return pa.chunked_array(pa.array(column.cells))
     if column.inferred_type != "string":
         return column.cells.to_numpy(object)
-    texts = pa.chunked_array(pa.array(column.cells.mask(column.cells.isin(MISSING_NUMBER))))
+    cells = column.cells.str.strip()
+    texts = pa.chunked_array(pa.array(cells.mask(cells.isin(MISSING_NUMBER)), pa.large_string()))
+    if pc.any(pc.ends_with(texts, ")")).as_py() or pc.any(pc.ends_with(texts, ")]")).as_py():
+        texts = pc.replace_substring_regex(texts, _WRAPPING, "")
     # NumPy prints a vector without commas, and over several lines.
-    spaced = pc.replace_substring(pc.ascii_trim(texts.cast(pa.large_string()), "[] \r\n"), ",", " ")
+    spaced = pc.replace_substring(pc.ascii_trim(texts, "[] \r\n"), ",", " ")
     return pc.ascii_split_whitespace(spaced)
 
 
@@ -104,11 +111,13 @@ def _lengths(lists: pa.ChunkedArray | np.ndarray) -> np.ndarray:
     if not isinstance(lists, np.ndarray):
         return pc.list_value_length(lists).fill_null(_MISSING).to_numpy()
     lengths, is_present = np.full(len(lists), _MISSING), pd.notna(lists)
-    try:
-        lengths[is_present] = np.fromiter(map(len, lists[is_present]), np.int64)
-    except TypeError:
-        lengths[is_present] = [np.size(cell) for cell in lists[is_present]]
+    lengths[is_present] = np.fromiter(map(_size, lists[is_present]), np.int64)
     return lengths
+
+
+def _size(cell: object) -> int:
+    """An array of any shape, such as a batch of one embedding, is read flat."""
+    return len(cell) if isinstance(cell, list | tuple) else np.size(cell)
 
 
 def _length_counts(column: Column) -> np.ndarray:
@@ -118,7 +127,7 @@ def _length_counts(column: Column) -> np.ndarray:
 
 
 def _numbers(
-    column: Column, lists: pa.ChunkedArray | np.ndarray, is_present: np.ndarray
+    column: Column, lists: pa.ChunkedArray | np.ndarray, is_present: np.ndarray, length: int
 ) -> np.ndarray:
     """The numbers of all the vectors, end to end."""
     is_bad = is_present.copy()
@@ -126,7 +135,7 @@ def _numbers(
         if not is_present.any():
             return np.empty(0)
         if isinstance(lists, np.ndarray):
-            numbers = np.concatenate(lists[is_present], axis=None)
+            numbers = np.concatenate(lists[is_present], axis=None).reshape(is_present.sum(), length)
             return numbers if numbers.dtype.kind in "fiub" else numbers.astype(np.float64)
         numbers = pc.list_flatten(lists)
         numbers = numbers if pa.types.is_floating(numbers.type) else numbers.cast("f8", safe=False)
@@ -143,6 +152,6 @@ def _numbers(
 
 def _reads_as_numbers(cell: object) -> bool:
     try:
-        return np.array(cell, np.float64).ndim <= 1
+        return np.array(cell, np.float64).size == _size(cell)
     except ValueError, TypeError:
         return False
