@@ -223,6 +223,8 @@ DAYS = pd.to_datetime(["2024-03-04", "2024-03-25", "2023-12-31"])
     [
         *("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%Y%m%d", "%d-%b-%y", "%a, %d %B %Y"),
         *("%B %d, %Y", "%d/%m/%Y %I:%M %p", "%Y-%m-%dT%H:%M:%SZ", "%Y年%m月%d日"),
+        *("%a, %d %b %Y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S +0000 %Y"),
+        *("%d/%b/%Y:%H:%M:%S +0000", "%Y%m%dT%H%M%SZ", "%Y-%b-%d", "%b-%d-%Y %H:%M"),
     ],
 )
 @pytest.mark.parametrize("scale", ["none", "minmax"])
@@ -248,6 +250,10 @@ def test_under_a_plain_scale_a_date_in_any_spelling_is_days(spelling, scale):
 def test_a_doubtful_date_is_refused(cells, query, message):
     with pytest.raises(kf.KnnframeError, match=message):
         nearest(cells, [query])
+
+
+def test_a_month_with_its_year_is_a_date():
+    assert nearest(["12/2023", "3/2024"], ["01/2024"]).tolist() == [[31, 60]]
 
 
 def test_one_querys_time_zone_or_spelling_says_nothing_of_the_next():

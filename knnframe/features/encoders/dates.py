@@ -30,6 +30,16 @@ _DATE = re.compile(rf"([a-z]{{3,9}},? )?(?P<date>{_DAY})([t, ]+(?P<time>{TIME}))
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d(:\d\d)*(\.\d+)?(Z|[+-][\d:]+)?)?")
 _DIGITS, _MONTH_NAME = re.compile(r"\d+"), re.compile("|".join(_MONTHS))
 _COMPACT = re.compile(r"((?:18|19|20|21)\d\d)(0[1-9]|1[0-2])([0-3]\d)(\.0)?")
+#: Rarer spellings, each with a way to write it that `_DATE` reads.
+_RESPELLINGS = {
+    rf"(?:\w+ )?{_MONTH} +(\d\d?) ([\d:]{{8}}(?: utc| gmt| [+-]\d+)?) (\d{{4}})": r"\2 \1 \4 \3",
+    r"(\d\d/[a-z]{3}/\d{4}):(\d\d:.+)": r"\1 \2",
+    r"(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d(?:z|[+-]\d{4})?)": r"\1/\2/\3 \4:\5:\6",
+    rf"(\d{{4}})[-/ ]{_MONTH}[-/ ](\d\d?)( \d\d?:.+)?": r"\3 \2 \1\4",
+    rf"{_MONTH}[-/](\d\d?)[-/](\d{{4}}(?: \d\d?:.+)?)": r"\2 \1 \3",
+    r"(0?[1-9]|1[0-2])/((?:19|20)\d\d)": r"\2/\1/1",
+}
+_RARE = re.compile("|".join(_RESPELLINGS), re.IGNORECASE)
 #: How far through each cycle some moments are.
 _CYCLES = {
     "hour": lambda when: (when.hour * 3600 + when.minute * 60 + when.second) / 86_400,
@@ -53,7 +63,7 @@ class DateEncoder(Encoder):
         if column.cells.dtype.kind == "M" or column.inferred_type in _TYPES:
             return True
         is_compact = names_a_date(column.name) and column.is_spelled(_COMPACT)
-        return is_compact or (not column.is_numeric and column.is_spelled(_DATE))
+        return is_compact or (not column.is_numeric and any(map(column.is_spelled, (_DATE, _RARE))))
 
     @classmethod
     def reason_to_leave_out(cls, column: Column) -> str | None:
@@ -135,11 +145,18 @@ def _unambiguous(cell: Any, day_first: bool | None) -> Any:
         return text
     if found := _COMPACT.fullmatch(text):
         return "-".join(found.groups()[:3])
-    if not (found := _DATE.fullmatch(text.lower())):
+    if not (found := _DATE.fullmatch(_respelled(text.lower()))):
         return None
     year, month, day = _year_month_day(found, day_first)
     clock = f"T{iso_time(found['time'])}" if found["time"] else ""
     return f"{year:04}-{month:02}-{day:02}{clock}"
+
+
+def _respelled(text: str) -> str:
+    for pattern, template in _RESPELLINGS.items() if _RARE.fullmatch(text) else ():
+        if found := re.fullmatch(pattern, text):
+            return found.expand(template)
+    return text
 
 
 def _year_month_day(found: re.Match[str], day_first: bool | None) -> tuple[int, int, int]:

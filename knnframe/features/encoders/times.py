@@ -13,7 +13,7 @@ from knnframe.features.names import DATES
 
 TIME = (
     r"(?P<clock>\d{1,2}(:\d\d(:\d\d)?|\.\d\d\.\d\d))(?P<fraction>\.\d+)? ?(?P<half>[ap]m)?"
-    r" ?(z|utc|(?P<offset>[+-]\d\d:?\d\d))?"
+    r" ?(z|utc|gmt)?(?P<offset>[+-]\d\d:?\d\d)?"
 )
 
 _TIME = re.compile(TIME, re.IGNORECASE)
