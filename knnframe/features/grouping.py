@@ -148,7 +148,7 @@ def _copies(points: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.nd
     n, sizes = len(points), np.bincount(points)
     is_saturated = n >= 5 * len(sizes) and 20 * (sizes == 1).sum() < n
     is_stacked = len(sizes) >= _FEWEST_STACKED and np.gcd.reduce(sizes) > 1
-    if is_saturated and not is_stacked and not (values % 1 > 0).any():
+    if is_saturated and not is_stacked and not (values > np.floor(values)).any():
         return None  # Few rows are possible, and nearly all have been seen several times.
     first = np.empty(len(sizes), np.int64)
     first[points] = np.arange(n)

@@ -23,6 +23,8 @@ LONG_AXIS = 48
 
 _CELLS_AT_ONCE = 1 << 16
 _FEW_ROWS = 16
+#: Sums of larger numbers overflow. They mark missing data, as the least float does in maps.
+_LARGEST = 1e305
 _MOST_COLUMN_NOTICES = 5
 _PLAIN_CELLS = {float, int, bool, np.float64, np.int64, np.bool_}
 
@@ -209,15 +211,21 @@ class Schema:
     def encode(self, frame: pd.DataFrame, threads: int | None = None) -> Matrix:
         """Read the features of `frame` by name, whatever their order."""
         matrix = _row_major(self._read(frame), threads)
-        if not np.isfinite(matrix[1:]).all() and (is_infinite := np.isinf(matrix.values)).any():
-            at = is_infinite.any(axis=0).argmax()
-            column = self.column(frame, self.columns[self.origins[at]].sources[0])
-            raise column.refusal(
-                is_infinite[:, at],
-                "is infinite, so it has no distance to other rows. Correct or empty the cell, or "
-                f"leave the column out with {option('exclude', [column.name])}.",
-            )
+        if not (np.abs(matrix[1:]) <= _LARGEST).all():
+            self._refuse_huge(frame, matrix.values)
         return matrix
+
+    def _refuse_huge(self, frame: pd.DataFrame, values: np.ndarray) -> None:
+        if (is_huge := (values > _LARGEST) | (values < -_LARGEST)).any():
+            at = is_huge.any(axis=0).argmax()
+            column = self.column(frame, self.columns[self.origins[at]].sources[0])
+            is_infinite = np.isinf(values[is_huge[:, at].argmax(), at])
+            raise column.refusal(
+                is_huge[:, at],
+                f"is {'infinite' if is_infinite else f'beyond ±{_LARGEST:g}'}, so it has no "
+                "distance to other rows. Correct or empty the cell, or leave the column out with "
+                f"{option('exclude', [column.name])}.",
+            )
 
     def _read(self, frame: pd.DataFrame) -> np.ndarray:
         """The encoded columns as an array of any layout, maybe the frame's own memory."""

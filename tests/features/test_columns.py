@@ -271,3 +271,18 @@ def test_bytes_match_text():
     test = pd.DataFrame({"soil": ["clay", "sand"], "label": ["oak", "elm"]})
     result = kf.evaluate(train, test, k=1, scale="none")
     assert (result.error_rate, len(result.model.classes)) == (0, 2)
+
+
+@pytest.mark.parametrize("other", [1.5, np.nan])
+def test_a_number_near_the_largest_float_is_refused_with_its_row(other):
+    train = pd.DataFrame({"x": [0.5, other, -1.797e308, 2.5], "label": list("abab")})
+    with pytest.raises(kf.KnnframeError, match=r'row 2, column "x": .* is beyond'):
+        kf.fit(train, "label")
+    with pytest.raises(kf.KnnframeError, match=r'row 2, column "x": .* is beyond'):
+        kf.fit(train.drop(index=2), "label").predict(train)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_huge_values_that_repeat_give_no_warning():
+    train = pd.DataFrame({"x": [1e300, -2e300] * 30, "label": list("ab") * 30})
+    assert kf.fit(train).predict([9e299]).item() == "a"
