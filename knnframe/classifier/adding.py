@@ -17,6 +17,8 @@ from knnframe.features.frames import as_frame, as_query_frame, name_of
 from knnframe.features.label import read_classes
 from knnframe.features.levels import MISSING, UNSEEN
 
+_CAST_FAILURES = TypeError, ValueError, OverflowError, NotImplementedError
+
 
 def with_rows(fitted: Fitted, data: Any) -> Fitted:
     """The same choices, scale and fills, with these rows after the others."""
@@ -111,7 +113,7 @@ def _appended(old: pd.Series, new: pd.Series) -> pd.Series:
         old = old.cat.add_categories(present[~present.isin(old.cat.categories)].unique().tolist())
     if new.dtype != old.dtype:
         new = new.astype(object)
-        with suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
+        with suppress(*_CAST_FAILURES), np.errstate(all="ignore"):
             cast, is_present = new.astype(old.dtype), new.notna()
             if (
                 cast.notna().equals(is_present)

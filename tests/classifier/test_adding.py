@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import knnframe as kf
@@ -107,3 +108,18 @@ def test_a_threshold_keeps_its_class_when_that_is_no_longer_the_rarer(tmp_path):
     assert [*pd.read_parquet(tmp_path / "model.parquet")] == ["x", "label"]
     with pytest.raises(kf.KnnframeError, match="two classes"):
         model.add({"x": 0.5, "label": "e"})
+
+
+@pytest.mark.parametrize(("old", "new"), [(list, str), (str, list), (np.float32, str)])
+def test_vectors_may_be_added_in_another_form(old, new, tmp_path):
+    train = pd.DataFrame({"v": [old([0.1, 2.0]), old([5.0, 6.0])], "label": ["a", "b"]})
+    rows = pd.DataFrame({"v": [new([9.0, 9.0]), None], "label": ["c", "b"]})
+    kf.fit(train, "label", k=1, scale="none").add(rows).save(tmp_path / "model.parquet")
+    found = kf.load_model(tmp_path / "model.parquet").neighbors(pd.concat([train, rows[:1]]))
+    assert found["neighbor_label"].tolist() == ["a", "b", "c"] and not found["distance"].any()
+
+
+def test_vectors_as_text_may_be_added_to_arrows_lists():
+    vectors = pd.array([[1, 2], [5, 6]], pd.ArrowDtype(pa.list_(pa.float32(), 2)))
+    model = kf.fit(pd.DataFrame({"v": vectors, "label": ["a", "b"]}), k=1, scale="none")
+    assert model.add(pd.DataFrame({"v": ["[9, 9]"], "label": ["c"]})).predict([9, 8]).item() == "c"

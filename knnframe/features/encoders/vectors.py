@@ -96,9 +96,19 @@ def _lists(column: Column) -> pa.ChunkedArray | np.ndarray:
     """The cells as Arrow's lists if they are stored in Arrow or as text, and else as objects."""
     if column.cells.dtype.type is list:
         return pa.chunked_array(pa.array(column.cells))
-    if column.inferred_type != "string":
-        return column.cells.to_numpy(object)
-    cells = column.cells.str.strip()
+    if column.inferred_type == "string":
+        return _split(column.cells)
+    cells = column.cells.to_numpy(object, copy=True)
+    # Rows from a CSV file may have been added to rows that hold lists.
+    if texts := [at for at, cell in enumerate(cells) if isinstance(cell, str)]:
+        for at, words in zip(texts, _split(column.cells.iloc[texts]).to_pylist(), strict=True):
+            cells[at] = None if words is None else np.array(words, object)
+    return cells
+
+
+def _split(cells: pd.Series) -> pa.ChunkedArray:
+    """Cut texts into their numbers, still as text."""
+    cells = cells.str.strip()
     texts = pa.chunked_array(pa.array(cells.mask(cells.isin(MISSING_NUMBER)), pa.large_string()))
     if pc.any(pc.ends_with(texts, ")")).as_py() or pc.any(pc.ends_with(texts, ")]")).as_py():
         texts = pc.replace_substring_regex(texts, _WRAPPING, "")
