@@ -16,7 +16,7 @@ from knnframe.classifier.stored_values import UnknownType, from_json, to_json
 from knnframe.errors import KnnframeError, option, quoted, speaks_in_flags
 from knnframe.features import Schema, Training
 from knnframe.files import StrPath, replacing, require_new
-from knnframe.loaders.provenance import recall, remember
+from knnframe.loaders.provenance import reading_of, remember
 from knnframe.threads import spans, thread_map
 from knnframe.version import __version__
 
@@ -31,8 +31,6 @@ _CRC, _DIGITS = b"crc32:", 8
 _CELLS_AT_ONCE = 1 << 16
 _FACTS = ("n_unlabelled", "table_columns", "ids_are_unique", "class_sizes", "is_complete")
 _STATISTICS = ("rarest_class", "n_missing", "extremes", "moments")
-#: Of all that the loader noted, these say how to read queries, and name no file.
-_READING = ("header", "units", "marks")
 
 
 def save(fitted: Fitted, path: StrPath, overwrite: bool) -> None:
@@ -59,7 +57,7 @@ def _description(fitted: Fitted, training: Training) -> dict[str, Any]:
         "choice": fitted.choice,
         "known": facts | training.medians(),
         "excerpted": training.excerpted,
-        "reading": {name: recall(training.frame, name) for name in _READING},
+        "reading": reading_of(training.frame),
     }
 
 

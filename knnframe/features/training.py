@@ -13,10 +13,11 @@ from knnframe.features import fingerprints as hashing
 from knnframe.features import grouping
 from knnframe.features.column import Column
 from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
-from knnframe.features.label import guess_label, read_classes, refuse_measurement
+from knnframe.features.label import DECLARED_CLASSES, guess_label, read_classes, refuse_measurement
 from knnframe.features.names import is_id_by_name
 from knnframe.features.roles import choose_features, named_columns, named_features
 from knnframe.features.schema import LONG_AXIS, Schema
+from knnframe.loaders.provenance import reading_of, remember
 from knnframe.settings import Settings
 from knnframe.threads import spans
 
@@ -97,6 +98,8 @@ class Training:
         schema, frame = self.schema, self.frame
         carried = {*schema.sources, schema.label, schema.id, *named_columns(frame, keep)}
         frame = frame.iloc[self.positions, [name in carried for name in frame.columns]]
+        frame.attrs = {key: each for key, each in frame.attrs.items() if key == DECLARED_CLASSES}
+        remember(frame, **reading_of(self.frame))
         facts = "n_unlabelled", "table_columns", "ids_are_unique"
         return replace(
             self,

@@ -43,6 +43,11 @@ def was_typed_as_na(frame: pd.DataFrame, name: Hashable) -> bool:
     return str(name) in (recall(frame, "na_columns") or ())
 
 
+def reading_of(frame: pd.DataFrame) -> dict[str, Any]:
+    """Of all that the loader noted, what says how to read queries. It names no file."""
+    return {fact: recall(frame, fact) for fact in ("header", "units", "marks")}
+
+
 def remember(frame: pd.DataFrame, **facts: Any) -> pd.DataFrame:
     """Attach facts to a frame. They are small, since pandas copies them at every step."""
     frame.attrs[_KEY] = facts

@@ -181,3 +181,11 @@ def test_a_model_prints_what_is_in_force():
         for fact in ("k=3, scale=minmax", "category, 2 values", "left out: an id"):
             assert fact in shown
     assert "<b>" not in model._repr_html_()
+
+
+def test_a_pickle_carries_neither_the_files_name_nor_the_frames_attrs(tmp_path):
+    (path := tmp_path / "secret.csv").write_text("x,label\n1.5,a\n2.5,b\n", "utf-8")
+    train = kf.load(path)
+    train.attrs["origin"] = "a secret place"
+    assert b"secret" not in pickle.dumps(kf.fit(train, k=1))
+    assert train.attrs["origin"] == "a secret place"
