@@ -1,7 +1,7 @@
 """Compare settings side by side."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -24,7 +24,6 @@ from knnframe.search import TIE
 from knnframe.settings import COLUMN_LISTS, Settings, refused
 
 _MOST_SCORED = 50_000
-_COST_SETTINGS = ("class_weights", "threshold")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ def compare_settings(
         test = read_test and _encoded(read_test(trials.training.schema.label), trials)
         shown = [others[name] for name in varied]
         # All rows are judged by one measure, so a setting that varies has no say in it.
-        common = replace(checked, **{name: None for name in _COST_SETTINGS if name in varied})
+        common = Settings.of({name: others[name] for name in others.keys() - varied})
         costs = mistake_costs(trials.training, common)
         for row, rates, rank in _compared(trials, asked, test, costs):
             rows.append((rank, [*row, *shown, *rates]))

@@ -1,7 +1,7 @@
 """Lists or arrays of numbers of one length, such as embeddings."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -125,7 +125,7 @@ def _lengths(lists: pa.ChunkedArray | np.ndarray) -> np.ndarray:
     return lengths
 
 
-def _size(cell: object) -> int:
+def _size(cell: Any) -> int:
     """An array of any shape, such as a batch of one embedding, is read flat."""
     return len(cell) if isinstance(cell, list | tuple) else np.size(cell)
 
