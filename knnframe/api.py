@@ -14,8 +14,9 @@ from knnframe.classifier.tuning import Tuning, compare_settings
 from knnframe.errors import KnnframeError, notify, quoted, refusing_unknown
 from knnframe.evaluation import Audit, Run
 from knnframe.evaluation.run import labelled_rows
+from knnframe.evaluation.scores import label_notices
 from knnframe.extras import is_partitioned
-from knnframe.features import Training, read_training
+from knnframe.features import Schema, Training, read_training
 from knnframe.features.training import with_found_id
 from knnframe.files import StrPath
 from knnframe.report.evaluation import Evaluation
@@ -244,7 +245,7 @@ def tune(
     1  3  none  euclidean  uniform         0.4
     """
     lists = _settings_among(locals())
-    rows = None if test is None else lambda name: labelled_rows(test, name)
+    rows = None if test is None else lambda schema: _test_rows(test, schema)
     return compare_settings(lambda each: _announced(read_training(train, label, each)), lists, rows)
 
 
@@ -360,6 +361,13 @@ def _settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _training(train: Any, label: Hashable | None, settings: Settings) -> Training:
     read = dask.read_collection if is_partitioned(train) else read_training
     return _announced(read(train, label, settings))
+
+
+def _test_rows(test: Any, schema: Schema) -> pd.DataFrame:
+    rows = labelled_rows(test, schema.label)
+    for notice in label_notices(schema.classes, schema.column(rows, schema.label).cells):
+        notify(notice)
+    return rows
 
 
 def _announced(training: Training) -> Training:

@@ -1,6 +1,6 @@
 """Compare settings side by side."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -19,7 +19,7 @@ from knnframe.classifier.contest import automatic_ks
 from knnframe.classifier.decision import mistake_costs
 from knnframe.classifier.trials import LabelledRows, Trials
 from knnframe.errors import notify
-from knnframe.features import Oddities, Training, read_queries
+from knnframe.features import Oddities, Schema, Training, read_queries
 from knnframe.search import TIE
 from knnframe.settings import COLUMN_LISTS, Settings, refused
 
@@ -45,11 +45,11 @@ class Tuning:
 def compare_settings(
     read: Callable[[Settings], Training],
     settings: Mapping[str, Any],
-    read_test: Callable[[Hashable], pd.DataFrame] | None = None,
+    read_test: Callable[[Schema], pd.DataFrame] | None = None,
 ) -> pd.DataFrame:
     """Score each combination of settings, of which any may be a list, on the rows of `read`.
 
-    `read_test` gives, for the label, other rows to score instead. Where the settings make some
+    `read_test` gives, for a schema, other rows to score instead. Where the settings make some
     mistakes dearer, `weighted_error_rate` is the last column, and ranks the rows.
     """
     lists = {name: _values(name, value) for name, value in settings.items()}
@@ -60,7 +60,7 @@ def compare_settings(
         others = dict(zip(lists, values, strict=True))
         checked = Settings.of(others)
         trials = Trials(read(checked), checked, _MOST_SCORED)
-        test = read_test and _encoded(read_test(trials.training.schema.label), trials)
+        test = read_test and _encoded(read_test(trials.training.schema), trials)
         shown = [others[name] for name in varied]
         # All rows are judged by one measure, so a setting that varies has no say in it.
         common = Settings.of({name: others[name] for name in others.keys() - varied})

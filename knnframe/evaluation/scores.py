@@ -249,6 +249,14 @@ class ScoreKeeper:
         )
 
 
+def label_notices(classes: Levels, labels: pd.Series) -> list[str]:
+    """Name the test labels that training lacks, and refuse them if it lacks them all."""
+    keeper = ScoreKeeper(classes, np.ones(len(classes)), None, is_cross_validated=False)
+    keeper.add(keeper.codes(labels), np.full(len(labels), NO_CLASS), None)
+    keeper.scores()
+    return keeper.notices()
+
+
 def _cluster_effect(groups: pd.DataFrame) -> float:
     """How much the variance of the error rate grows because the rows of a group err together."""
     n, wrong = groups.sort_values(["n", "wrong"]).to_numpy(np.float64).T

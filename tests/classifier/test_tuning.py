@@ -121,3 +121,11 @@ def test_settings_are_ranked_by_the_mistakes_as_they_are_weighted(asked):
 def test_weights_that_are_compared_do_not_judge_themselves():
     tuned = kf.tune(table(), "label", k=3, scale="none", class_weights=[None, {0: 100}])
     assert tuned.columns[-1] == "error_rate" and tuned["error_rate"].is_monotonic_increasing
+
+
+def test_test_labels_that_training_lacks_are_named_and_refused_if_all_are():
+    train, asked = table(), {"k": 1, "scale": "none"}
+    with pytest.warns(kf.KnnframeWarning, match='No training row has the label "3"'):
+        kf.tune(train, "label", test=train.assign(label=train["label"] + 1), **asked)
+    with pytest.raises(kf.KnnframeError, match="They share no class"):
+        kf.tune(train, "label", test=train.assign(label="other"), **asked)
