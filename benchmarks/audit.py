@@ -5,7 +5,6 @@ FOLDER holds optdigits.tra and pendigits.tra. cleanlab gets the very votes that 
 
 import argparse
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +13,8 @@ from cleanlab.filter import find_label_issues
 
 import knnframe as kf
 from benchmarks.timing import markdown_table
-from knnframe.classifier.answers import answer
 from knnframe.evaluation import Audit
-from knnframe.features import Queries, read_training
+from knnframe.features import read_training
 from knnframe.settings import Settings
 
 TABLES = ("optdigits.tra", "pendigits.tra")
@@ -36,8 +34,7 @@ def trial(table: pd.DataFrame, share: float, seed: int) -> dict[str, float]:
     noisy = flipped(true, share, seed)
     train = table.iloc[:, :-1].assign(label=noisy)
     audit = Audit(read_training(train, "label", Settings()), Settings())
-    everyone = replace(Queries.from_training(audit.training), leave_out=np.arange(len(train)))
-    votes = answer(audit.model._fitted, everyone, with_shares=True).votes.shares
+    votes = audit.batch.probabilities.to_numpy()
     lists = {
         "audit": audit.suspects.index.to_numpy(),
         "cleanlab": np.flatnonzero(find_label_issues(noisy, votes, n_jobs=1)),

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from knnframe.classifier.contest import Contest, Outcome, winner
-from knnframe.classifier.kernel import Kernel
+from knnframe.classifier.kernel import MOST_PRIOR_SHARE, Kernel
 from knnframe.errors import KnnframeError, counted, option
 from knnframe.features import SCALES, Scaling, Training, learn_scaling
 from knnframe.features.geometry import MOST_COSINE_CATEGORIES
@@ -15,7 +17,7 @@ SEARCHED = ("scale", "metric", "weights")
 _MOST_COMPARED = 12_000
 #: The best k grows with the number of rows, so it is settled among more of them.
 _MOST_CELLS_FOR_K = 1 << 22
-_FEWEST_ROWS_FOR_A_KERNEL = 50
+_FEWEST_ROWS_FOR_A_KERNEL, _SMALL_CLASS = 50, 20
 #: The table's own units stay the favourite where they make fewer mistakes than this.
 _FEW_MISTAKES = 10
 
@@ -49,10 +51,12 @@ def require_voters(k: int | str, n_voters: int, method: str | None = None) -> No
         )
 
 
-def default_weights(k: int | str, training: Training) -> list[str]:
+def default_weights(k: int | str, training: Training, settings: Settings) -> list[str]:
     """What `weights` stands for when it is left out, the favourite first."""
     has_room = k == "auto" and len(training) >= _FEWEST_ROWS_FOR_A_KERNEL
-    return ["kernel", "uniform"] if has_room else ["uniform"]
+    # The prior share would keep every vote from being so nearly unanimous.
+    is_strict = (settings.min_vote_share or 0) > 1 - MOST_PRIOR_SHARE
+    return ["kernel", "uniform"] if has_room and not is_strict else ["uniform"]
 
 
 def candidates(name: str, value: str, training: Training) -> list[str]:
@@ -78,7 +82,7 @@ def choose(training: Training, settings: Settings, n_voters: int) -> Choice:
     k = None if settings.k == "auto" else resolve_k(settings.k, n_voters)
     options = {name: candidates(name, getattr(settings, name), training) for name in SEARCHED}
     if settings.weights is None:
-        options["weights"] = default_weights(settings.k, training)
+        options["weights"] = default_weights(settings.k, training, settings)
     best, evidence = {name: values[0] for name, values in options.items()}, None
     kernel = Kernel() if best["weights"] == "kernel" else None
     if len(training) > 1 and (k is None or kernel or max(map(len, options.values())) > 1):
@@ -128,8 +132,11 @@ def _scales_worth_trying(contest: Contest, others: dict[str, str], scales: list[
     """The scales to compare, with the one first that wins unless another is clearly better."""
     if "nonlinear" not in scales:
         return scales
-    # It holds the learned map, so the other scales that read the labels are spared.
-    plain = [each for each in scales if each in ("none", "standard")]
+    # It holds the learned map, so the other scales that read the labels are spared, unless the
+    # classes are too small to learn scores from.
+    are_small = np.median(contest.trials.training.class_sizes) < _SMALL_CLASS
+    rivals = ("none", "standard", "relevance") if are_small else ("none", "standard")
+    plain = [each for each in scales if each in rivals]
     is_easy = contest.outcome(**others | {"scale": "none"}).wrong.sum() < _FEW_MISTAKES
     return [*plain, "nonlinear"] if is_easy else ["nonlinear", *plain]
 

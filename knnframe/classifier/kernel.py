@@ -12,7 +12,7 @@ _RATES = 2.0 ** np.arange(-1, 7)
 _USUAL_RATE, _RATE_DOUBT = 4.0, 0.4
 #: The prior shares that are tried, in rows' worth of the vote.
 _PRIOR_ROWS = np.array([0.3, 1, 3, 10, 30, 100])
-_MOST_PRIOR_SHARE = 0.1
+MOST_PRIOR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Kernel:
     rate: float = _USUAL_RATE
     usual_distance: float = 0.0
     #: This share of the whole vote is spread by class size, so that no class has probability 0.
-    prior_share: float = _MOST_PRIOR_SHARE
+    prior_share: float = MOST_PRIOR_SHARE
 
     @classmethod
     def learn(
@@ -41,7 +41,7 @@ class Kernel:
         """
         usual = _rounded(np.median(_reference(distances)))
         gaps, agreement = _gaps(distances, usual).astype(np.float32), agreement.astype(np.float32)
-        prior_shares = np.minimum(_PRIOR_ROWS / n, _MOST_PRIOR_SHARE)
+        prior_shares = np.minimum(_PRIOR_ROWS / n, MOST_PRIOR_SHARE)
         fits = np.empty((len(_RATES), len(prior_shares)))
         for at, rate in enumerate(_RATES.tolist()):
             votes = np.exp(-np.minimum(rate * gaps, 60))

@@ -104,7 +104,9 @@ def _compared(
     """Each combination with its error rates and its rank. Equals go by their Brier score."""
     training, least_share = trials.training, trials.settings.min_vote_share or 0
     if None in asked["weights"]:
-        defaults = [each for k in asked["k"] for each in default_weights(k, training)]
+        defaults = [
+            each for k in asked["k"] for each in default_weights(k, training, trials.settings)
+        ]
         asked = {**asked, "weights": [*filter(None, asked["weights"]), *defaults]}
     options = [
         dict.fromkeys(each for value in asked[name] for each in candidates(name, value, training))

@@ -163,3 +163,16 @@ def test_a_win_that_the_error_rates_do_not_show_is_explained():
     }
     remark = choosing._remark("scale", contest.winner(results), results)
     assert remark.endswith("20.0% for scale=none, but its vote shares were clearly truer")
+
+
+def test_a_demand_for_unanimous_votes_can_be_met():
+    sizes = np.random.default_rng(0).normal(size=80) + np.arange(80) % 2 * 3
+    train = pd.DataFrame({"size": sizes, "label": np.arange(80) % 2})
+    assert kf.fit(train, min_vote_share=1).predict(train).notna().mean() > 0.5
+
+
+def test_many_small_classes_get_a_scale_that_finds_their_column():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(480, 3))).add_prefix("x")
+    table["label"] = (table["x0"].rank().astype(int) // 6).map("class {}".format)
+    wrong = kf.fit(table[:400]).predict(table[400:]) != table["label"][400:]
+    assert wrong.mean() < 0.35
