@@ -64,7 +64,6 @@ class _Loader:
         return self.is_compiling()
 
     def load(self) -> None:
-        """Load or compile the kernels, which later searches then use."""
         if self._compiler:
             self._compiler.wait()
         self._load(may_compile=True)
@@ -85,5 +84,9 @@ class _Loader:
 
 
 _loader = _Loader()
-load_kernels = _loader.load
 should_use_kernels, is_compiling = _loader.should_use, _loader.is_compiling
+
+
+def load_kernels() -> None:
+    """Load or compile the kernels, which later searches then use."""
+    _loader.load()
