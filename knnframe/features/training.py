@@ -261,7 +261,11 @@ class Training:
     @cached_property
     def copies(self) -> np.ndarray | None:
         """A number for each row that its copies share, if they are too exact to be chance."""
-        return grouping.copy_codes(self.values, self.labels) if self.finds_copies else None
+        if not self.finds_copies:
+            return None
+        # A date's cycles follow from its day, and would make a common day look rare.
+        optional = self.schema.optional
+        return grouping.copy_codes(self.values[:, ~optional] if optional.any() else self.values, self.labels)
 
     @cached_property
     def units(self) -> np.ndarray | None:

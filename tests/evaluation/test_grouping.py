@@ -179,6 +179,12 @@ def test_repeats_among_few_possible_rows_keep_voting(are_related):
     assert result.error_rate == 0 and "copies" not in repr(result)
 
 
+def test_rows_of_one_day_are_no_copies():
+    days = np.random.default_rng(0).integers(300, size=500)
+    train = pd.DataFrame({"day": pd.to_datetime(days, unit="D"), "label": days > 150})
+    assert "copies" not in repr(kf.evaluate(train, features="day", **PLAIN))
+
+
 def drifting(n=600, drift=6.0):
     rows = noise(n).assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) // 2, "D"))
     season = np.sin(np.arange(n) / 13)
