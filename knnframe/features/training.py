@@ -265,7 +265,8 @@ class Training:
             return None
         # A date's cycles follow from its day, and would make a common day look rare.
         optional = self.schema.optional
-        return grouping.copy_codes(self.values[:, ~optional] if optional.any() else self.values, self.labels)
+        values = self.values[:, ~optional] if optional.any() else self.values
+        return grouping.copy_codes(values, self.labels)
 
     @cached_property
     def units(self) -> np.ndarray | None:
