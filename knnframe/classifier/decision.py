@@ -46,6 +46,12 @@ def mistake_costs(training: Training, settings: Settings) -> np.ndarray | None:
     return odds if costs is None else odds * costs
 
 
+def costs_of(codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The cost of each of these classes. One that training lacks has the mean cost."""
+    is_known = (codes >= 0) & (codes < len(costs))
+    return np.where(is_known, costs.take(codes, mode="clip"), costs.mean())
+
+
 def _codes(names: Iterable[Hashable], classes: Levels, setting: str) -> np.ndarray:
     codes = classes.codes_of(names)
     if (codes < 0).any():

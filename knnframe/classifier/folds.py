@@ -1,5 +1,6 @@
 """Assign rows to folds by their content, so that row order and class names change nothing."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ def splits(training: Training, n_folds: int, seed: int = 0) -> list[Split]:
     n_folds = min(n_folds, count_units(training))
     folds = _stratified_ranks(training, seed) % n_folds
     return [Split(folds != fold, folds == fold) for fold in range(n_folds) if n_folds > 1]
+
+
+def halves(training: Training) -> list[Split]:
+    """Two stratified folds of single rows, whatever their groups, times and copies."""
+    return splits(replace(training, groups=None, times=None, finds_copies=False), 2)
 
 
 def hold_out(training: Training, n_held: int, seed: int) -> list[Split]:

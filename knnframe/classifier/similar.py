@@ -1,7 +1,6 @@
 """Neighbours without a label: the rows most like each row, or like some queries."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -76,7 +75,7 @@ def neighbors(
     for notice in training.notices():
         notify(notice)
     fitted = searchable(training, settings, among_others=queries is None)
-    asked = own_rows(training) if queries is None else announced_queries(queries, fitted)
+    asked = Queries.leaving_out(training) if queries is None else announced_queries(queries, fitted)
     call = Call.neighbors(training, columns, all_ties)
     return call.for_queries(training, asked).table(fitted, asked)
 
@@ -115,8 +114,3 @@ def searchable(training: Training, settings: Settings, *, among_others: bool) ->
         raise KnnframeError(f"{option('k', k)} asks for more neighbours than the {which}. {remedy}")
     scaling = learn_scaling(settings.scale, training, settings.feature_weights)
     return Fitted(training, settings, Choice(k, scaling, settings.metric, "uniform"))
-
-
-def own_rows(training: Training) -> Queries:
-    """Every row as a query that is not its own neighbour."""
-    return replace(Queries.from_training(training), leave_out=np.arange(len(training)))

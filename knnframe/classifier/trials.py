@@ -1,7 +1,7 @@
 """Try settings on the training rows themselves. One search scores every k."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from knnframe.search import Index, Neighborhoods
 from knnframe.settings import Settings
 from knnframe.threads import spans
 
-_HALVES, _GROUP_FOLDS = 2, 5
+_GROUP_FOLDS = 5
 _MOST_ROWS_LEARNED = 6000
 _CELLS_AT_ONCE = 1 << 20
 
@@ -192,10 +192,7 @@ class Trials:
 
     @cached_property
     def _splits(self) -> list[folds.Split]:
-        if self.is_grouped:
-            return self._group_splits
-        by_row = replace(self.training, groups=None, times=None, finds_copies=False)
-        return folds.splits(by_row, _HALVES)
+        return self._group_splits if self.is_grouped else folds.halves(self.training)
 
     @cached_property
     def _folds(self) -> list[TrialFold]:

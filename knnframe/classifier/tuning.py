@@ -16,7 +16,7 @@ from knnframe.classifier.choosing import (
     resolve_k,
 )
 from knnframe.classifier.contest import automatic_ks
-from knnframe.classifier.decision import mistake_costs
+from knnframe.classifier.decision import costs_of, mistake_costs
 from knnframe.classifier.trials import LabelledRows, Trials
 from knnframe.errors import notify
 from knnframe.features import Oddities, Schema, Training, read_queries
@@ -127,10 +127,8 @@ def _compared(
 
 
 def _worth(labels: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
-    """Each row's share of the score. A class that training lacks has the mean cost."""
-    worth = np.ones(len(labels))
-    if costs is not None:
-        worth = np.where(labels < 0, costs.mean(), costs[labels.clip(min=0)])
+    """Each row's share of the score."""
+    worth = np.ones(len(labels)) if costs is None else costs_of(labels, costs)
     return worth / (worth.sum() or 1.0)
 
 

@@ -68,7 +68,7 @@ def neighbors(session: Session) -> None:
     columns = values.column_names(given.get("keep", ()), frame.columns)
     call = Call.neighbors(training, columns, "all_ties" in given)
     session.progress.stage("Searching", len(training) if among_others else session.count_queries())
-    batches = [similar.own_rows(training)] if among_others else _queries(session, fitted)
+    batches = [Queries.leaving_out(training)] if among_others else _queries(session, fitted)
     _write(session, _neighbor_tables(session, fitted, call, batches))
 
 

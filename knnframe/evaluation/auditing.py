@@ -23,7 +23,7 @@ MOST_AGREEMENT = 0.2
 #: ...and one other class gets more than this share.
 LEAST_SUPPORT = 0.5
 
-_LEAST_VOTERS, _HALVES = 10, 2
+_LEAST_VOTERS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,12 +116,11 @@ class Audit:
         A scale that has seen a wrong label moves its row among that class, where none doubts it.
         """
         training, fitted, choice = self.training, self._fitted, self._fitted.choice
-        everyone = replace(Queries.from_training(training), leave_out=np.arange(len(training)))
+        everyone = Queries.leaving_out(training)
         if not SCALES[choice.scaling.name].reads_labels:
             yield fitted, everyone
             return
-        by_row = replace(training, groups=None, times=None, finds_copies=False)
-        for learned, held in folds.splits(by_row, _HALVES):
+        for learned, held in folds.halves(training):
             others = training.take(np.flatnonzero(learned))
             scaling = learn_scaling(choice.scaling.name, others, self.settings.feature_weights)
             judge = replace(fitted, choice=replace(choice, scaling=scaling))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier.answers import Answerer, Answers
+from knnframe.classifier.decision import costs_of
 from knnframe.classifier.fitted import Fitted
 from knnframe.evaluation.protocols import learns
 from knnframe.evaluation.ranking import squared_errors
@@ -86,7 +87,7 @@ def importance(
     increases, total = np.zeros((len(names), 2)), 0.0
     for sample in chosen:
         own, donors = np.split(donors, [len(sample.keys)])
-        weights = np.append(costs, costs.mean())[np.minimum(sample.actual, len(costs))]
+        weights = costs_of(sample.actual, costs)
         increases += _increases(sample, own, weights, answer)
         total += weights.sum()
     index = pd.Index(names, name="feature", tupleize_cols=False)

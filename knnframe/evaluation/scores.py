@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from knnframe.classifier.decision import costs_of
 from knnframe.classifier.tables import class_index
 from knnframe.classifier.vote import NO_CLASS
 from knnframe.errors import KnnframeError, counted, listed
@@ -219,9 +220,7 @@ class ScoreKeeper:
         cells = np.lexsort((predicted, places[actual]))
         counted_cells = places[actual][cells], predicted[cells], n[cells]
         effect = _cluster_effect(self._by_group[0]) if self._by_group else 1.0
-        costs = self._costs
-        if costs is not None:
-            costs = np.append(costs, [costs.mean()] * len(self._new))[order]
+        costs = None if self._costs is None else costs_of(np.asarray(order), self._costs)
         majority = int(places[self._majority])
         return Scores(
             class_index(classes[order]),

@@ -117,7 +117,7 @@ def telling_columns(model: Model, most: int) -> list[Hashable]:
         Fitted(sample, replace(fitted.settings, ties="fair"), choice),
         sample.sample(_MOST_K),
     )
-    evidence = explain(small, replace(Queries.from_training(sample, rows), leave_out=rows)).evidence
+    evidence = explain(small, Queries.leaving_out(sample).take(rows)).evidence
     return [model.features[at] for at in np.argsort(-evidence.mean(axis=0), kind="stable")[:most]]
 
 

@@ -43,6 +43,11 @@ class Queries:
         )
         return whole if rows is None else whole.take(rows)
 
+    @classmethod
+    def leaving_out(cls, training: Training) -> Queries:
+        """Every training row as a query that is not its own neighbour."""
+        return replace(cls.from_training(training), leave_out=np.arange(len(training)))
+
     def __len__(self) -> int:
         return len(self.values)
 
