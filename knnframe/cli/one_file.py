@@ -5,6 +5,7 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -196,10 +197,10 @@ def _queries(session: Session, fitted: Fitted) -> Iterator[Queries]:
 def _neighbor_tables(
     session: Session, fitted: Fitted, call: Call, batches: Iterable[Queries]
 ) -> Iterator[pd.DataFrame]:
-    n_before = 0
-    for batch in batches:
-        # The first batch settles the columns.
-        call = call if n_before else call.for_queries(fitted.training, batch)
+    n_before, later = 0, iter(batches)
+    ahead = list(islice(later, 2))
+    call = call.for_ids(fitted.training, not ahead[0].ids_may_repeat(len(ahead) > 1))
+    for batch in chain((ahead.pop(0) for _ in range(len(ahead))), later):
         for rows in spans(len(batch), _CELLS_AT_ONCE // fitted.choice.k):
             table = call.table(fitted, batch.take(np.arange(rows.start, rows.stop)))
             if call.with_rows:

@@ -259,11 +259,7 @@ class Run:
             if labels is not None and not self._is_streamed:
                 labels = schema.classes.respelled(labels)
             if with_rows is None:
-                # A table cannot gain columns midway, and a later batch may repeat any id.
-                may_repeat = has_several and not isinstance(queries.ids, pd.RangeIndex)
-                with_rows = may_repeat or not (
-                    queries.ids.is_unique and self.training.ids_are_unique
-                )
+                with_rows = queries.ids_may_repeat(has_several) or not self.training.ids_are_unique
             yield Batch([answer(self.fitted, queries)], labels, with_rows, n_before)
             n_before += len(queries)
 

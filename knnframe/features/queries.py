@@ -59,6 +59,12 @@ class Queries:
             leave_out=None if self.leave_out is None else self.leave_out[rows],
         )
 
+    def ids_may_repeat(self, has_later_batch: bool) -> bool:
+        """A table cannot gain columns midway, and a later batch may repeat any id."""
+        return (
+            has_later_batch and not isinstance(self.ids, pd.RangeIndex)
+        ) or not self.ids.is_unique
+
     @property
     def index(self) -> pd.Index:
         is_whole = len(self) == len(self.frame) and (

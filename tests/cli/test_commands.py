@@ -374,6 +374,18 @@ def test_an_id_that_repeats_in_a_later_batch_is_told_apart_by_its_row(knnframe, 
     assert written.loc[written["query_id"] == "q7", "query_row"].tolist() == [7, 807]
 
 
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_neighbors_tells_the_queries_of_later_batches_apart(knnframe, monkeypatch, has_ids):
+    table = birds(900).assign(id=[f"q{at % 800}" for at in range(900)]) if has_ids else birds(900)
+    table[:30].to_parquet("train.parquet")
+    table.to_parquet("new.parquet")
+    monkeypatch.setattr(queries, "BATCH_ROWS", 400)
+    assert knnframe("neighbors train.parquet --query new.parquet --k 1 --out n.csv").code == 0
+    written = pd.read_csv("n.csv")
+    assert ("query_row" in written) == has_ids
+    assert written["query_row" if has_ids else "query_id"].tolist() == list(range(900))
+
+
 def test_ids_and_categories_stay_as_typed(knnframe):
     Path("t.csv").write_text("sku,size,label\n1.10,1.1,a\n1.1,1.10,b\n2.0,1.1,a\n3,1.10,b\n")
     facts = knnframe("classify t.csv --id sku --categorical size --k 1 --folds 2 --json").json
