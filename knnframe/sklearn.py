@@ -14,6 +14,7 @@ from knnframe.extras import needs_extra
 from knnframe.features import as_frame
 from knnframe.features.label import DECLARED_CLASSES
 from knnframe.limits import require_memory
+from knnframe.names import unused_name
 from knnframe.settings import Settings
 
 with needs_extra("sklearn", "scikit-learn"):
@@ -100,7 +101,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(table, pd.DataFrame) and settings.features is None:
             # An array was made for the model, so none of its columns is a stray id.
             given["features"] = [at for at in frame.columns if at not in settings.non_features]
-        label = _free_name(getattr(y, "name", None), frame.columns)
+        name = getattr(y, "name", None)
+        label = unused_name(name if name and isinstance(name, str) else "label", frame.columns)
         frame[label], frame.attrs[DECLARED_CLASSES] = labels, True
         self.model_ = fit(frame, label, **given)
         self.classes_ = np.array(self.model_.classes, labels.dtype)
@@ -168,10 +170,3 @@ def _as_labels(y: Any) -> np.ndarray | Any:
         assert_all_finite(labels, input_name="y")
     check_classification_targets(labels)
     return labels
-
-
-def _free_name(wanted: Hashable | None, taken: pd.Index) -> Hashable:
-    name = wanted if isinstance(wanted, str) and wanted else "label"
-    while name in taken:
-        name += "_"
-    return name

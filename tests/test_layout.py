@@ -13,7 +13,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "knnframe"
 LAYERS = ["cli", "sklearn", "api", "dask", "report", "evaluation", "classifier", "features"]
 LAYERS += ["search", "loaders"]
-SHARED = ["extras", "files", "limits", "threads", "settings", "errors", "shell", "version"]
+SHARED = ["extras", "files", "limits", "threads", "settings", "errors", "shell", "names", "version"]
 ENTRANCES = ["__init__", "__main__"]
 FILES = set(PACKAGE.rglob("*.py"))
 IMPORTS_BY_NAME = re.compile(r"(import_module|__import__)$")

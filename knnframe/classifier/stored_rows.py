@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from knnframe.classifier.stored_values import from_json, to_json
+from knnframe.names import distinct_names
 
 #: A column's `dtype`; for objects, also whether they are `as_json`, and what a `missing` one is.
 type Form = dict[str, Any]
@@ -34,9 +35,7 @@ def to_table(frame: pd.DataFrame) -> tuple[pa.Table, dict[str, Any]]:
     levels = [] if is_range else [unnamed.get_level_values(at) for at in range(index.nlevels)]
     columns = [*(cells for _, cells in frame.items()), *levels]
     arrays, forms = zip(*map(_stored, columns), strict=True)
-    names = _distinct_names(
-        [*frame.columns, *(f"__index_level_{at}__" for at in range(len(levels)))]
-    )
+    names = _field_names([*frame.columns, *(f"__index_level_{at}__" for at in range(len(levels)))])
     metadata = {"pandas": _for_pandas(names[frame.shape[1] :], index)}
     notes = {
         "columns": frame.columns,
@@ -72,15 +71,9 @@ def read_frame(
     return frame, twin
 
 
-def _distinct_names(names: Iterable[Hashable]) -> list[str]:
-    """Names as text, where `1` and `"1"` must still differ."""
-    taken: dict[str, None] = {}
-    for name in names:
-        text = str(name).encode(errors="backslashreplace").decode()
-        while text in taken:
-            text += "_"
-        taken[text] = None
-    return list(taken)
+def _field_names(names: Iterable[Hashable]) -> list[str]:
+    """Arrow's names are UTF-8, which has no room for a lone surrogate."""
+    return distinct_names(str(name).encode(errors="backslashreplace").decode() for name in names)
 
 
 def _for_pandas(fields: list[str], index: pd.Index) -> str:
@@ -126,7 +119,7 @@ def _dictionary(dtype: pd.CategoricalDtype) -> pa.Array:
     categories = dtype.categories
     if categories.dtype.kind in "iuf":
         return pa.array(categories.to_numpy())
-    return pa.array(_distinct_names(categories), pa.string())
+    return pa.array(_field_names(categories), pa.string())
 
 
 def _restored(column: pa.ChunkedArray, form: Form) -> Any:
