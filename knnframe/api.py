@@ -1,12 +1,12 @@
 """The public functions, and the one place that hands a Dask collection to `knnframe.dask`."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
 import pandas as pd
 
-from knnframe.classifier import Model, similar
+from knnframe.classifier import Model, batches, similar
 from knnframe.classifier.answers import Progress, answer
 from knnframe.classifier.calls import Call
 from knnframe.classifier.fitted import Fitted
@@ -26,6 +26,8 @@ lazy from knnframe.classifier import model_file
 
 type Names = Hashable | Iterable[Hashable] | None
 type Weights = Mapping[Hashable, float]
+#: Gives batches of queries, from the `layout_of` the table that they are to be read like.
+type QueriesFor = Callable[[dict[str, Any]], Iterable[Any]]
 type Several[Value] = Value | Iterable[Value]
 
 
@@ -294,31 +296,90 @@ def audit(
     """
     settings = Settings.of(_settings_among(locals()))
     found = Audit(_announced(read_training(train, label, settings)), settings)
-    for notice in found.notices():
-        notify(notice)
+    notify(*found.notices())
     return found.suspects.assign(witnesses=found.witnesses) if witnesses else found.suspects
 
 
-neighbors = refusing_unknown(unknown_setting)(similar.neighbors)
+@refusing_unknown(unknown_setting)
+def neighbors(
+    table: Any,
+    queries: Any = None,
+    *,
+    k: int = 5,
+    scale: str = "standard",
+    metric: str = "euclidean",
+    features: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    place: Names = None,
+    id: Hashable | None = None,
+    feature_weights: Weights | None = None,
+    columns: Names = (),
+    all_ties: bool = False,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """List the rows of a table that are most like each query. No label is needed.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A pandas or Polars frame, or an Arrow table.
+    queries : DataFrame, dict, Series or list, optional
+        Without them, each row of `table` gets its neighbours among the others.
+    k : int
+        How many neighbours to list.
+    scale : {"standard", "minmax", "none"}
+        How the columns are put on one scale.
+    metric : {"euclidean", "manhattan", "chebyshev", "cosine"}
+        The distance between two rows.
+    features, exclude, categorical, place, id, feature_weights, threads
+        As in `fit`.
+    columns : column names, optional
+        Add the neighbours' own values in these columns.
+    all_ties : bool
+        List every row that is tied at the k-th distance, and not only the earliest.
+
+    Returns
+    -------
+    DataFrame
+        k rows a query, nearest first: `query_id, neighbor_rank, neighbor_id, distance, n_tied`.
+
+    Examples
+    --------
+    >>> birds = pd.DataFrame({"grams": [9.0, 18.0, 500.0]}, ["wren", "robin", "crow"])
+    >>> neighbors(birds, k=1, scale="none")
+      query_id  neighbor_rank neighbor_id  distance  n_tied
+    0     wren              1       robin       9.0       1
+    1    robin              1        wren       9.0       1
+    2     crow              1       robin     482.0       1
+    """
+    settings = similar.unlabelled_settings(locals())
+    training = _announced(similar.read_unlabelled(table, settings))
+    fitted = similar.searchable(training, settings, among_others=queries is None)
+    call = Call.neighbors(training, columns, all_ties)
+    return call.on_own_rows(fitted) if queries is None else call.on(fitted, queries)
 
 
-def load_model(path: StrPath) -> Model:
-    """Read a file that `Model.save` wrote. Nothing is learned again, and nothing in it is run."""
-    return Model(model_file.load(path), _ask_dask)
+def load_model(path: StrPath, *, threads: int | None = None) -> Model:
+    """Read a file that `Model.save` wrote. Nothing is learned again, and nothing in it is run.
+
+    `threads` takes the place of the setting that the model was fitted with.
+    """
+    return Model(model_file.load(path, Settings.of({"threads": threads}).threads), _ask_dask)
 
 
 def start_run(
     train: Any,
     label: Hashable | None,
     given: Mapping[str, Any],
-    queries_for: Callable[[Training], Iterable[Any]] | None = None,
+    queries_for: QueriesFor | None = None,
     *,
     on_cluster: bool = False,
     **split: Any,
 ) -> Run:
     """`evaluate` for the command line, which streams the answers to a report as they come.
 
-    `train` is a frame or a `large_table`, and `queries_for` gives the batches of rows to classify.
+    `train` is a frame or a `large_table`.
     """
     settings = Settings.of(given)
     if isinstance(train, pd.DataFrame):
@@ -327,7 +388,7 @@ def start_run(
         raise train.needs_queries()
     else:
         training = train.training(settings)
-    queries = queries_for(training) if queries_for else None
+    queries = _queries(queries_for, training)
     return _run(training, settings, queries, on_cluster, answer_unlabelled=queries is None, **split)
 
 
@@ -342,6 +403,33 @@ def start_audit(
 def start_tuning(train: Any, label: Hashable | None, lists: Mapping[str, Any]) -> Tuning:
     """`tune` for the command line, where only k, scale, metric and weights may be lists."""
     return Tuning(with_found_id(read_training(train, label, Tuning.fixed(lists))), lists)
+
+
+def start_neighbors(
+    table: Any,
+    given: Mapping[str, Any],
+    queries_for: QueriesFor | None,
+    progress: Progress,
+    *,
+    columns: Names,
+    all_ties: bool,
+) -> Iterator[pd.DataFrame]:
+    """`neighbors` for the command line, which writes the table a piece at a time."""
+    settings = similar.unlabelled_settings(given)
+    training = _announced(with_found_id(similar.read_unlabelled(table, settings)))
+    fitted = similar.searchable(training, settings, among_others=queries_for is None)
+    call = Call.neighbors(training, columns, all_ties)
+    return similar.in_pieces(fitted, call, _queries(queries_for, training), progress)
+
+
+def is_meant_as_model(path: StrPath, has_label: bool) -> bool:
+    """Whether the command line should give this file to `load_model`, and not to `fit`."""
+    return model_file.is_meant_as_model(path, has_label)
+
+
+def layout_of(model: Model) -> dict[str, Any]:
+    """The arguments with which `loaders.stream_queries` reads a file as this model's table was."""
+    return batches.file_layout(model._fitted.training)
 
 
 def connect(address: str) -> AbstractContextManager[Any]:
@@ -363,16 +451,18 @@ def _training(train: Any, label: Hashable | None, settings: Settings) -> Trainin
     return _announced(read(train, label, settings))
 
 
+def _queries(queries_for: QueriesFor | None, training: Training) -> Iterable[Any] | None:
+    return queries_for(batches.file_layout(training)) if queries_for else None
+
+
 def _test_rows(test: Any, schema: Schema) -> pd.DataFrame:
     rows = labelled_rows(test, schema.label)
-    for notice in label_notices(schema.classes, schema.column(rows, schema.label).cells):
-        notify(notice)
+    notify(*label_notices(schema.classes, schema.column(rows, schema.label).cells))
     return rows
 
 
 def _announced(training: Training) -> Training:
-    for notice in training.notices():
-        notify(notice)
+    notify(*training.notices())
     return training
 
 

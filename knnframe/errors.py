@@ -27,12 +27,13 @@ class KnnframeWarning(UserWarning):
     """A notice about the data that does not stop the work."""
 
 
-def notify(message: str) -> None:
-    """Issue a notice, attributed to the user's own line."""
+def notify(*messages: str) -> None:
+    """Issue notices, attributed to the user's own line."""
     frame, level = currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("knnframe."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, KnnframeWarning, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, KnnframeWarning, stacklevel=level)
 
 
 def refusing_unknown[**Keywords, Result](

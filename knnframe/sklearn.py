@@ -8,7 +8,7 @@ import pandas as pd
 
 from knnframe.api import fit
 from knnframe.classifier.answers import Answers, answer
-from knnframe.classifier.calls import announced_queries
+from knnframe.classifier.batches import announced_queries
 from knnframe.classifier.vote import NO_CLASS
 from knnframe.extras import needs_extra
 from knnframe.features import as_frame

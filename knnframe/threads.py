@@ -109,6 +109,15 @@ def thread_stream[Result](
             consume(waiting.popleft().result())
 
 
+def read_ahead[Item](items: Iterator[Item], threads: int | None = None) -> Iterator[Item]:
+    """Fetch the next item while the caller works on this one. No item may be None."""
+    ready = [next(items, None)]
+    while (item := ready.pop()) is not None:
+        with thread_stream(ready.append, threads) as submit:
+            submit(lambda: next(items, None))
+            yield item
+
+
 @contextmanager
 def _pool(threads: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
     pool = ThreadPoolExecutor(threads, "knnframe")

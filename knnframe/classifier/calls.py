@@ -1,6 +1,6 @@
 """Each of the model's methods, from encoded queries to a table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,22 +8,13 @@ import pandas as pd
 
 from knnframe.classifier import tables
 from knnframe.classifier.answers import Answers, answer
+from knnframe.classifier.batches import QueryBatch, announced_batches, announced_queries
 from knnframe.classifier.explaining import explain
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.neighbor_list import list_neighbors
-from knnframe.errors import notify
-from knnframe.features import Oddities, Queries, Training, read_queries
+from knnframe.features import Queries, Training
 from knnframe.limits import require_memory
 from knnframe.search import Neighborhoods
-
-
-def announced_queries(data: Any, fitted: Fitted) -> Queries:
-    """Encode queries in any accepted form, and say what is odd about them."""
-    oddities = Oddities()
-    queries = read_queries(data, fitted.training, oddities, fitted.settings.threads)
-    for notice in oddities.notices():
-        notify(notice)
-    return queries
 
 
 @dataclass(frozen=True)
@@ -33,6 +24,8 @@ class Call:
     method: str
     columns: Sequence[Hashable] = ()
     all_ties: bool = False
+    with_probabilities: bool = False
+    with_novelty: bool = False
     with_rows: bool = False  # whether the table needs positions to tell rows apart
 
     @classmethod
@@ -55,24 +48,49 @@ class Call:
     def for_queries(self, training: Training, queries: Queries) -> Self:
         return self if self.keeps_index else self.for_ids(training, queries.ids.is_unique)
 
-    def table(self, fitted: Fitted, queries: Queries, found: Neighborhoods | None = None) -> Any:
+    def on(self, fitted: Fitted, data: Any) -> Any:
+        """The result for queries in any accepted form; for an iterator of tables, one for each."""
+        if isinstance(data, Iterator):
+            return (self.on_batch(fitted, batch) for batch in announced_batches(data, fitted))
+        queries = announced_queries(data, fitted)
+        return self.for_queries(fitted.training, queries).table(fitted, queries)
+
+    def on_own_rows(self, fitted: Fitted) -> Any:
+        """The result for each training row, among the others."""
+        return self.on_batch(fitted, QueryBatch.of_own_rows(fitted.training))
+
+    def on_batch(self, fitted: Fitted, batch: QueryBatch) -> Any:
+        call = self if self.keeps_index else self.for_ids(fitted.training, not batch.ids_may_repeat)
+        return call.table(fitted, batch.queries, first_row=batch.first_row)
+
+    def table(
+        self,
+        fitted: Fitted,
+        queries: Queries,
+        found: Neighborhoods | None = None,
+        first_row: int = 0,
+    ) -> Any:
         """The result. Neighbours that were `found` elsewhere take the place of a search."""
         if self.method == "neighbors":
-            return self._neighbors(fitted, queries, found)
+            return self._neighbors(fitted, queries, found, first_row)
         if self.method == "explain":
-            return self._explain(fitted, queries)
+            return self._explain(fitted, queries, first_row)
         if self.method == "novelty":
             return pd.Series(fitted.novelty.of(queries), queries.index, name="novelty")
-        with_shares = self.method == "probabilities"
+        with_shares = self.method == "probabilities" or self.with_probabilities
         if found is None:
             answers = answer(fitted, queries, with_shares=with_shares)
         else:
             votes = fitted.rule.decide(found, fitted.training.labels, with_shares=with_shares)
             answers = Answers(fitted, queries, votes, found)
-        return tables.BY_QUERY[self.method](answers)
+        table = tables.BY_QUERY[self.method](answers)
+        if self.with_probabilities:
+            shares = tables.probability_table(answers)
+            table = pd.concat([table, shares.rename(columns="p_{}".format)], axis="columns")
+        return table.assign(novelty=fitted.novelty.of(queries)) if self.with_novelty else table
 
     def _neighbors(
-        self, fitted: Fitted, queries: Queries, found: Neighborhoods | None
+        self, fitted: Fitted, queries: Queries, found: Neighborhoods | None, first_row: int
     ) -> pd.DataFrame:
         training, k = fitted.training, fitted.choice.k
         tables.require_room_for_neighbors(len(queries) * k)
@@ -88,13 +106,14 @@ class Call:
             queries.ids,
             with_rows=self.with_rows,
             columns=self.columns,
+            first_query_row=first_row,
         )
 
-    def _explain(self, fitted: Fitted, queries: Queries) -> pd.DataFrame:
+    def _explain(self, fitted: Fitted, queries: Queries, first_row: int) -> pd.DataFrame:
         schema = fitted.training.schema
         size = len(queries) * len(schema.origins) * tables.BYTES_A_ROW
         require_memory(size, "The explanation", "Explain fewer queries at a time.")
         table = tables.explanation_table(schema, queries, explain(fitted, queries))
         if self.with_rows:
-            table["query_row"] = queries.positions.repeat(len(schema.names))
+            table["query_row"] = first_row + queries.positions.repeat(len(schema.names))
         return table

@@ -9,7 +9,7 @@ import pandas as pd
 
 from knnframe.classifier import tables
 from knnframe.classifier.adding import with_rows
-from knnframe.classifier.calls import Call, announced_queries
+from knnframe.classifier.calls import Call
 from knnframe.classifier.fitted import Fitted
 from knnframe.errors import KnnframeError, counted, listed, printable, quoted
 from knnframe.extras import is_partitioned
@@ -26,7 +26,8 @@ _MOST_COLUMNS_SHOWN = 30
 class Model:
     """A fitted classifier, made by `fit`. It never changes, and it pickles.
 
-    Queries are a frame, a dict, a Series, or a list or array in feature order.
+    Queries are a frame, a dict, a Series, or a list or array in feature order. An iterator of
+    frames, as from `pandas.read_csv(..., chunksize=...)`, gives an iterator of results.
     """
 
     _fitted: Fitted
@@ -117,9 +118,18 @@ class Model:
         """Each query's class, on the queries' index and in the label's dtype."""
         return self._apply(Call("predict"), queries)
 
-    def classify(self, queries: Any) -> pd.DataFrame:
-        """A row a query: `predicted, vote_share, vote_tied, n_missing, reason`."""
-        return self._apply(Call("classify"), queries)
+    def classify(
+        self, queries: Any, *, probabilities: bool = False, novelty: bool = False
+    ) -> pd.DataFrame:
+        """A row a query: `predicted, vote_share, vote_tied, n_missing, reason`.
+
+        `probabilities` adds `p_<class>` for each class, from the same search, and `novelty` adds
+        the column of that name.
+        """
+        if novelty:
+            self._local("novelty")
+        call = Call("classify", with_probabilities=probabilities, with_novelty=novelty)
+        return self._apply(call, queries)
 
     def probabilities(self, queries: Any) -> pd.DataFrame:
         """Each class's share of each query's vote."""
@@ -179,8 +189,7 @@ class Model:
         fitted = self._fitted
         if self._ask_dask and (is_partitioned(data) or is_partitioned(fitted.training)):
             return self._ask_dask(fitted, call, data)
-        queries = announced_queries(data, fitted)
-        return call.for_queries(fitted.training, queries).table(fitted, queries)
+        return call.on(fitted, data)
 
     def _headlines(self) -> list[str]:
         guess = self._fitted.training.schema.label_guess

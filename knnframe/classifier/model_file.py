@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -93,18 +94,17 @@ def _footer(content: pa.Buffer) -> bytes:
     return content[-(length + 8) :].to_pybytes()
 
 
-def is_parquet(path: StrPath) -> bool:
-    """Whether a file starts or ends as Parquet does."""
-    return _has_mark(_content(path))
+def is_meant_as_model(path: StrPath, has_label: bool) -> bool:
+    """A Parquet file is trained on only if its label is named, and never if it is a model."""
+    if not Path(path).expanduser().is_file():
+        return False
+    content = _content(path)
+    return _has_mark(content) and (not has_label or _has_our_keys(content))
 
 
 def _has_mark(content: pa.Buffer) -> bool:
+    """Whether a file starts or ends as Parquet does."""
     return _PARQUET in (content[:4].to_pybytes(), content[-4:].to_pybytes())
-
-
-def is_model(path: StrPath) -> bool:
-    """Whether a file was saved as a model, even if it is damaged."""
-    return is_parquet(path) and _has_our_keys(_content(path))
 
 
 def _has_our_keys(content: pa.Buffer) -> bool:
@@ -112,13 +112,13 @@ def _has_our_keys(content: pa.Buffer) -> bool:
     return _MODEL in footer or _CHECKSUM in footer
 
 
-def load(path: StrPath) -> Fitted:
-    """Read a model file, or say why not."""
+def load(path: StrPath, threads: int | None = None) -> Fitted:
+    """Read a model file, or say why not. `threads` takes the place of the stored setting."""
     content, name = _content(path), quoted(path, 200)
     if not _has_mark(content):
         raise _foreign(name)
     try:
-        return _fitted(content, _verified(content, name))
+        return _fitted(content, _verified(content, name), threads)
     except UnknownType as error:
         raise _newer(name, f"it holds a {quoted(error)}") from error
     except KnnframeError:
@@ -150,8 +150,9 @@ def _verified(content: pa.Buffer, name: str) -> dict[str, Any]:
     return from_json(metadata[_MODEL])
 
 
-def _fitted(content: pa.Buffer, model: dict[str, Any]) -> Fitted:
+def _fitted(content: pa.Buffer, model: dict[str, Any], threads: int | None) -> Fitted:
     schema, settings = model["schema"], model["settings"]
+    settings = replace(settings, threads=threads or settings.threads)
     categories = [each.name for each in schema.columns if each.n_levels]
     frame, coded = read_frame(content, model["rows"], {schema.label, *categories})
     values = _encoded(schema, coded, settings.threads)

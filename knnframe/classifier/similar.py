@@ -1,83 +1,24 @@
 """Neighbours without a label: the rows most like each row, or like some queries."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knnframe.classifier.calls import Call, announced_queries
+from knnframe.classifier.answers import Progress
+from knnframe.classifier.batches import QueryBatch, announced_batches
+from knnframe.classifier.calls import Call
 from knnframe.classifier.choosing import Choice
 from knnframe.classifier.fitted import Fitted
-from knnframe.errors import KnnframeError, counted, listed, notify, option
-from knnframe.features import SCALES, Levels, Queries, Schema, Training, as_frame, learn_scaling
+from knnframe.errors import KnnframeError, counted, listed, option
+from knnframe.features import SCALES, Levels, Schema, Training, as_frame, learn_scaling
 from knnframe.features.frames import name_of, require_column
 from knnframe.features.roles import choose_features
 from knnframe.settings import METRICS, SETTING_NAMES, Settings, is_count, refused
+from knnframe.threads import spans
 
-type _Names = Hashable | Iterable[Hashable] | None
-
-
-def neighbors(
-    table: Any,
-    queries: Any = None,
-    *,
-    k: int = 5,
-    scale: str = "standard",
-    metric: str = "euclidean",
-    features: _Names = None,
-    exclude: _Names = None,
-    categorical: _Names = None,
-    place: _Names = None,
-    id: Hashable | None = None,
-    feature_weights: Mapping[Hashable, float] | None = None,
-    columns: _Names = (),
-    all_ties: bool = False,
-    threads: int | None = None,
-) -> pd.DataFrame:
-    """List the rows of a table that are most like each query. No label is needed.
-
-    Parameters
-    ----------
-    table : DataFrame
-        A pandas or Polars frame, or an Arrow table.
-    queries : DataFrame, dict, Series or list, optional
-        Without them, each row of `table` gets its neighbours among the others.
-    k : int
-        How many neighbours to list.
-    scale : {"standard", "minmax", "none"}
-        How the columns are put on one scale.
-    metric : {"euclidean", "manhattan", "chebyshev", "cosine"}
-        The distance between two rows.
-    features, exclude, categorical, place, id, feature_weights, threads
-        As in `fit`.
-    columns : column names, optional
-        Add the neighbours' own values in these columns.
-    all_ties : bool
-        List every row that is tied at the k-th distance, and not only the earliest.
-
-    Returns
-    -------
-    DataFrame
-        k rows a query, nearest first: `query_id, neighbor_rank, neighbor_id, distance, n_tied`.
-
-    Examples
-    --------
-    >>> birds = pd.DataFrame({"grams": [9.0, 18.0, 500.0]}, ["wren", "robin", "crow"])
-    >>> neighbors(birds, k=1, scale="none")
-      query_id  neighbor_rank neighbor_id  distance  n_tied
-    0     wren              1       robin       9.0       1
-    1    robin              1        wren       9.0       1
-    2     crow              1       robin     482.0       1
-    """
-    settings = unlabelled_settings(locals())
-    training = read_unlabelled(table, settings)
-    for notice in training.notices():
-        notify(notice)
-    fitted = searchable(training, settings, among_others=queries is None)
-    asked = Queries.leaving_out(training) if queries is None else announced_queries(queries, fitted)
-    call = Call.neighbors(training, columns, all_ties)
-    return call.for_queries(training, asked).table(fitted, asked)
+_NEIGHBORS_AT_ONCE = 1 << 21
 
 
 def unlabelled_settings(given: Mapping[str, Any]) -> Settings:
@@ -114,3 +55,15 @@ def searchable(training: Training, settings: Settings, *, among_others: bool) ->
         raise KnnframeError(f"{option('k', k)} asks for more neighbours than the {which}. {remedy}")
     scaling = learn_scaling(settings.scale, training, settings.feature_weights)
     return Fitted(training, settings, Choice(k, scaling, settings.metric, "uniform"))
+
+
+def in_pieces(
+    fitted: Fitted, call: Call, frames: Iterable[Any] | None, progress: Progress
+) -> Iterator[pd.DataFrame]:
+    """The neighbour table of these batches, or of the rows themselves, in bounded memory."""
+    own = [QueryBatch.of_own_rows(fitted.training)] if frames is None else []
+    for batch in own or announced_batches(frames or (), fitted):
+        for rows in spans(len(batch.queries), _NEIGHBORS_AT_ONCE // fitted.choice.k):
+            piece = batch.queries.take(np.arange(rows.start, rows.stop))
+            yield call.on_batch(fitted, batch._replace(queries=piece))
+            progress(len(piece))

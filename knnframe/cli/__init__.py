@@ -7,7 +7,6 @@ session.py     what the commands share: reading, notices, the report's place and
 flags.py       every flag, defined once
 invocation.py  a command's checked arguments, and the line that repeats it
 values.py      a flag's text as the library's value
-shell.py       what differs between users' shells: quotes, wildcards and closed pipes
 progress.py    the progress bar
 
 Pandas and the library are imported lazily, so that --help is quick.

@@ -38,7 +38,7 @@ def _classify(session: Session) -> None:
             train,
             session.label,
             session.invocation.settings(train.columns if table is None else table.columns()),
-            session.queries if session.invocation.among(flags.QUERIES) else None,
+            session.queries_for,
             on_cluster=on_cluster,
             **session.invocation.among(flags.SPLITS),
         )

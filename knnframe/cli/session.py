@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from knnframe import loaders
+from knnframe import api, loaders
 from knnframe.cli import flags
 from knnframe.cli.invocation import Invocation
 from knnframe.cli.progress import ProgressBar
@@ -44,7 +44,8 @@ class Session(ExitStack):
         super().__init__()
         self.invocation, self._given = invocation, invocation.given
         self.label = invocation.given.get("label")
-        self.loading = invocation.among(flags.LOADING) | {"threads": self._given.get("threads")}
+        self.loading = invocation.among(flags.LOADING)
+        self.loading["threads"] = self._given.get("threads")
         self.progress = ProgressBar()
         self.read: list[str] = []
         self.notices: list[str] = []
@@ -74,16 +75,17 @@ class Session(ExitStack):
         names = [self._given[role] for role in ("id", "group") if role in self._given]
         return [*names, *lists, *(name for text in lists for name in trimmed_items(text))]
 
-    def queries(self, training: Any) -> Iterator[Any]:
+    @property
+    def queries_for(self) -> api.QueriesFor | None:
+        """None if no queries were given."""
+        return self._queries if self.invocation.among(flags.QUERIES) else None
+
+    def _queries(self, layout: dict[str, Any]) -> Iterator[Any]:
         """The batches of rows to classify."""
         if "point" in self._given:
             return iter([self._given["point"]])
-        schema = training.schema
-        options: dict[str, Any] = self.loading | {"label": schema.label, "features": schema.sources}
-        options["text"] = self._code_columns()
-        return self._logged(
-            loaders.load_queries(self._given["query"], like=training.frame, **options)
-        )
+        options = self.loading | layout | {"text": self._code_columns()}
+        return self._logged(loaders.load_queries(self._given["query"], **options))
 
     def count_queries(self) -> int | None:
         """How many rows there are to classify, if that is known."""

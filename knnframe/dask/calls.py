@@ -18,7 +18,8 @@ from dask.dataframe.dispatch import make_meta
 from dask.delayed import Delayed
 
 from knnframe.classifier import tables
-from knnframe.classifier.calls import Call, announced_queries
+from knnframe.classifier.batches import announced_queries
+from knnframe.classifier.calls import Call
 from knnframe.classifier.fitted import Fitted
 from knnframe.dask import searching
 from knnframe.dask.cluster import is_worker

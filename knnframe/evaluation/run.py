@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 
 from knnframe.classifier import Model
 from knnframe.classifier.answers import Answerer, Answers, Progress, answer
+from knnframe.classifier.batches import read_batches
 from knnframe.classifier.decision import mistake_costs, positive_class
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.model import AskDask
@@ -101,8 +101,7 @@ class Run:
         self._kept = list(self._scored(None))
         # Labels that match nothing are refused, which makes a notice about them needless.
         _ = self.scores
-        for notice in self.query_notices():
-            notify(notice)
+        notify(*self.query_notices())
         return self
 
     def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
@@ -248,20 +247,16 @@ class Run:
         return Levels.of(cells.iloc[self.training.positions])[0]
 
     def _query_batches(self, answer: Answerer) -> Iterator[Batch]:
-        schema, n_before, with_rows = self.training.schema, 0, None
-        frames = iter(self._queries or ())
-        ahead = list(islice(frames, 2))
-        has_several = len(ahead) > 1
-        for data in chain((ahead.pop(0) for _ in range(len(ahead))), frames):
-            queries = read_queries(data, self.training, self._oddities, self.settings.threads)
+        schema = self.training.schema
+        for queries, first_row, may_repeat in read_batches(
+            self._queries or (), self.fitted, self._oddities
+        ):
             label = schema.find(queries.frame, schema.label)
             labels = None if label is None else queries.frame[label]
             if labels is not None and not self._is_streamed:
                 labels = schema.classes.respelled(labels)
-            if with_rows is None:
-                with_rows = queries.ids_may_repeat(has_several) or not self.training.ids_are_unique
-            yield Batch([answer(self.fitted, queries)], labels, with_rows, n_before)
-            n_before += len(queries)
+            with_rows = may_repeat or not self.training.ids_are_unique
+            yield Batch([answer(self.fitted, queries)], labels, with_rows, first_row)
 
     def _own(self, answer: Answerer) -> Batch:
         """Score the labelled rows by the protocol, and answer the others by the final model."""

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import knnframe as kf
+from knnframe.classifier import similar
 from knnframe.cli import flags, one_file
 from knnframe.loaders import queries
 
@@ -154,7 +155,7 @@ def test_predict_stands_in_a_pipe():
 @pytest.mark.parametrize("asked", ["", "--query data/penguins.parquet"])
 def test_neighbors_lists_what_the_library_does(knnframe, monkeypatch, asked):
     monkeypatch.setattr(queries, "BATCH_ROWS", 100)
-    monkeypatch.setattr(one_file, "_CELLS_AT_ONCE", 200)
+    monkeypatch.setattr(similar, "_NEIGHBORS_AT_ONCE", 200)
     words = "neighbors data/penguins.parquet --k 3 --exclude species --keep species --all-ties"
     birds = kf.load("data/penguins.parquet")
     options = {"k": 3, "exclude": "species", "columns": "species", "all_ties": True}
