@@ -13,8 +13,8 @@ from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.tuning import Tuning, compare_settings
 from knnframe.errors import KnnframeError, notify, quoted, refusing_unknown
 from knnframe.evaluation import Audit, Run
-from knnframe.evaluation.run import labelled_rows
 from knnframe.evaluation.scores import label_notices
+from knnframe.evaluation.sources import labelled_rows
 from knnframe.extras import is_partitioned
 from knnframe.features import Schema, Training, read_training
 from knnframe.features.training import with_found_id

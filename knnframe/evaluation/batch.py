@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ class Batch:
     labels: pd.Series | None  # the frame's label column, if it has one
     with_rows: bool  # whether ids repeat
     first_row: int = 0  # how many queries came in earlier batches
+    groups: np.ndarray | None = None  # a code for each row of the frame, if some err together
+    in_learned_groups: np.ndarray | None = None  # which rows' groups have training rows too
 
     @property
     def _queries(self) -> Queries:
@@ -61,16 +64,16 @@ class Batch:
     @property
     def ids(self) -> pd.Index:
         """The `query_id` of each row of `predictions`."""
-        return self._answered(self._queries.ids)
+        return self.answered(self._queries.ids)
 
     @cached_property
     def actual(self) -> pd.Series | None:
-        return None if self.labels is None else self._answered(self.labels)
+        return self.answered(self.labels)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """`actual` if the frame has labels, then the columns of `Model.classify`."""
-        index = self._answered(self.frame.index)
+        index = self.answered(self.frame.index)
         table = tables.classify_table(self.parts[0].fitted, self.outcomes, index)
         if self.actual is not None:
             table.insert(0, "actual", self.actual)
@@ -93,7 +96,7 @@ class Batch:
         size = 16 * len(self.positions) * len(classes)
         require_memory(size, "The table of probabilities", "The report has each row's top few.")
         shares = np.concatenate([shares for _, shares in self.shares()])
-        return pd.DataFrame(shares, self._answered(self.frame.index), classes, copy=False)
+        return pd.DataFrame(shares, self.answered(self.frame.index), classes, copy=False)
 
     def likeliest_classes(self, most: int) -> Iterator[pd.DataFrame]:
         """In pieces, each row's top classes: `query_id, class_rank, label, probability`."""
@@ -157,5 +160,7 @@ class Batch:
             if len(rows := np.flatnonzero(wanted[own[start:stop] - first])):
                 yield part, start + rows
 
-    def _answered(self, values: pd.Index | pd.Series) -> pd.Index | pd.Series:
-        return values if len(values) == len(self.positions) else values.take(self.positions)
+    def answered(self, values: Any) -> Any:
+        """Of a value for each row of the frame, if there are any, those of the answered rows."""
+        is_whole = values is None or len(values) == len(self.positions)
+        return values if is_whole else values.take(self.positions)

@@ -101,8 +101,8 @@ class Highlights:
     def cases(self) -> list[Case]:
         return [case for kind in self._cases for case in kind][:MOST_CASES]
 
-    def record(self, batch: Batch, actual: np.ndarray, is_shared: np.ndarray | None) -> None:
-        """`actual` holds class codes, below 0 for no label. `is_shared` marks training's groups."""
+    def record(self, batch: Batch, actual: np.ndarray) -> None:
+        """`actual` holds class codes, below 0 for no label."""
         predicted, labelled = batch.outcomes.predicted, actual >= 0
         wrong = labelled & (predicted != actual)
         if (room := MOST_FIRST_PREDICTIONS - self.n_queries) > 0:
@@ -116,8 +116,8 @@ class Highlights:
             self.copies.add(
                 labelled & batch.gather([part.has_copy() for part in batch.parts]), wrong
             )
-        if is_shared is not None:
-            self.in_shared_groups.add(labelled & is_shared, wrong)
+        if batch.in_learned_groups is not None:
+            self.in_shared_groups.add(labelled & batch.answered(batch.in_learned_groups), wrong)
         room = MOST_CASES
         for cases, kind in zip(self._cases, (wrong, ~labelled, labelled & ~wrong), strict=True):
             rows = np.flatnonzero(kind)[: max(0, room - len(cases))]

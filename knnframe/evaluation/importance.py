@@ -53,15 +53,13 @@ def fold_sample(part: Answers, training: Training) -> HeldOut:
 
 
 def extended(
-    sample: HeldOut | None, fitted: Fitted, values: np.ndarray, actual: np.ndarray
+    earlier: list[HeldOut], fitted: Fitted, values: np.ndarray, actual: np.ndarray
 ) -> HeldOut:
-    """A sample of a test table, with a further batch of its rows."""
+    """A sample of a test table, from that of its earlier batches and a further one."""
     keys = scramble(fingerprints(values, fitted.training.column_order) + actual.astype(np.uint64))
     more = HeldOut(partial(replace, fitted), keys, values, actual).first(_MOST_ROWS)
-    if sample is None:
-        return more
-    pairs = ((sample.keys, more.keys), (sample.values, more.values), (sample.actual, more.actual))
-    return HeldOut(more.classifier, *map(np.concatenate, pairs)).first(_MOST_ROWS)
+    fields = zip(*((each.keys, each.values, each.actual) for each in [*earlier, more]), strict=True)
+    return HeldOut(more.classifier, *map(np.concatenate, fields)).first(_MOST_ROWS)
 
 
 def affordable_queries(n_scored: int, settings: Settings) -> int:

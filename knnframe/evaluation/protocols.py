@@ -1,6 +1,8 @@
 """Ways to score a table on itself. No row is ever answered by something that learned from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, starmap, zip_longest
 from math import ceil
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,17 +11,20 @@ import numpy as np
 
 from knnframe.classifier import folds as splitting
 from knnframe.classifier.answers import Answerer, Answers
-from knnframe.classifier.choosing import choose, require_voters
+from knnframe.classifier.choosing import Choice, choose, require_voters
 from knnframe.classifier.fitted import Fitted
 from knnframe.errors import KnnframeError, counted, option, quoted
 from knnframe.evaluation.fold import FoldAnswers
 from knnframe.features import SCALES, Queries, Training
 from knnframe.settings import DEFAULT_FOLDS, Settings, is_count, refused
+from knnframe.threads import available_cores, thread_map
 
 _MANY_ROWS = 10_000
 _NARROW = 8
 _MOST_CELLS_REFITTED = 1 << 24
 _MOST_ROWS_REFITTED = 1000
+#: Folds that learn side by side hold no more than this many bytes of rows between them.
+_BYTES_AT_ONCE = 1 << 29
 
 
 class Fold(NamedTuple):
@@ -56,8 +61,30 @@ class Protocol:
             is_shared[held] = np.isin(groups[held], groups[training.others(unseen)])
         return is_shared
 
+    def learn(self, training: Training, settings: Settings, *, with_whole: bool) -> list[Choice]:
+        """Where it takes time, choose for each fold and then for all the rows, side by side."""
+        if not learns(settings):
+            return []
+        folds = [*self.folds, None] if with_whole else [*self.folds]
+        cores = settings.threads or available_cores()
+        at_once = max(1, min(cores, len(folds), _BYTES_AT_ONCE // training.values.nbytes))
+        shared = replace(settings, threads=cores // at_once)
+
+        def choose_for(fold: Fold | None) -> Choice:
+            if fold is None:
+                return choose(training, shared, len(training))
+            return self._choose(_seen(training, fold), training, shared)
+
+        return thread_map(choose_for, folds, at_once)
+
     def answers(
-        self, training: Training, settings: Settings, answer: Answerer, is_listed: bool = False
+        self,
+        training: Training,
+        settings: Settings,
+        answer: Answerer,
+        learned: Sequence[Choice] = (),
+        *,
+        is_listed: bool = False,
     ) -> list[Answers]:
         """Answer each fold, keeping neither its search engine nor its copy of the rows.
 
@@ -67,32 +94,36 @@ class Protocol:
         is_all = len(self.folds[0].held) == len(training)
         keep = is_listed or not is_all or training.values.shape[1] > _NARROW
 
-        def answer_fold(held: np.ndarray, unseen: np.ndarray) -> list[Answers]:
-            seen = training if is_all else training.take(training.others(unseen))
-            queries = Queries.from_training(training, None if is_all else held)
-            if self.leaves_out is None:
-                answers = answer(Fitted.of(seen, settings), queries)
-                return [FoldAnswers.of(answers, training, held, unseen)]
+        def answer_fold(fold: Fold, choice: Choice | None) -> list[Answers]:
+            seen = training if is_all else _seen(training, fold)
+            choice = choice or self._choose(seen, training, settings)
             if self.leaves_out == "group":
-                return _each_group_by_the_others(training, settings, answer, held, seen)
-            choice = choose(seen, settings, len(training) - 1)
+                return _each_group_by_the_others(Fitted(training, settings, choice), answer, fold)
+            queries = Queries.from_training(training, None if is_all else fold.held)
+            if self.leaves_out is None:
+                answers = answer(Fitted(seen, settings, choice), queries)
+                return [FoldAnswers.of(answers, training, *fold)]
             fitted = Fitted(training.filled_as(seen), settings, choice)
-            answers = answer(fitted, replace(queries, leave_out=held), keep_neighbors=keep)
+            answers = answer(fitted, replace(queries, leave_out=fold.held), keep_neighbors=keep)
             return [replace(answers, fitted=replace(fitted, training=training.filled_as(seen)))]
 
-        return [answers for fold in self.folds for answers in answer_fold(*fold)]
+        return [*chain(*starmap(answer_fold, zip_longest(self.folds, learned)))]
+
+    def _choose(self, seen: Training, training: Training, settings: Settings) -> Choice:
+        return choose(seen, settings, len(training) - 1 if self.leaves_out == "row" else len(seen))
 
 
-def _each_group_by_the_others(
-    training: Training, settings: Settings, answer: Answerer, held: np.ndarray, seen: Training
-) -> list[Answers]:
+def _seen(training: Training, fold: Fold) -> Training:
+    return training.take(training.others(fold.unseen))
+
+
+def _each_group_by_the_others(fitted: Fitted, answer: Answerer, fold: Fold) -> list[Answers]:
+    training, parts = fitted.training, list[Answers]()
     assert training.groups is not None
-    choice = choose(seen, settings, len(seen))
-    parts: list[Answers] = []
-    for group in np.unique(training.groups[held]):
-        rows = held[training.groups[held] == group]
-        fitted = Fitted(training.take(training.others(rows)), settings, choice)
-        answers = answer(fitted, Queries.from_training(training, rows))
+    for group in np.unique(training.groups[fold.held]):
+        rows = fold.held[training.groups[fold.held] == group]
+        others = replace(fitted, training=training.take(training.others(rows)))
+        answers = answer(others, Queries.from_training(training, rows))
         parts.append(FoldAnswers.of(answers, training, rows, rows))
     return parts
 

@@ -1,8 +1,7 @@
 """One whole job: fit, answer batch by batch, keep the score, and sum up."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,24 +9,23 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier import Model
-from knnframe.classifier.answers import Answerer, Answers, Progress, answer
-from knnframe.classifier.batches import read_batches
+from knnframe.classifier.answers import Answerer, Progress, answer
+from knnframe.classifier.choosing import Choice
 from knnframe.classifier.decision import mistake_costs, positive_class
 from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.model import AskDask
 from knnframe.classifier.tables import class_index
-from knnframe.errors import KnnframeError, counted, notify, option, quoted
+from knnframe.errors import KnnframeError, notify, option
 from knnframe.evaluation import diagnostics
 from knnframe.evaluation import importance as shuffling
 from knnframe.evaluation.batch import Batch
 from knnframe.evaluation.findings import Findings, Highlights
 from knnframe.evaluation.leaks import leak_notices
-from knnframe.evaluation.protocols import plan
+from knnframe.evaluation.protocols import Protocol, plan
 from knnframe.evaluation.ranking import Ranking, RankingKeeper
 from knnframe.evaluation.scores import ScoreKeeper, Scores
-from knnframe.features import Levels, Oddities, Training, as_frame, read_queries
-from knnframe.features.frames import require_column
-from knnframe.features.grouping import group_hashes, index_only_names
+from knnframe.evaluation.sources import own_batch, query_batches, unlabelled_answers
+from knnframe.features import Oddities, Training
 from knnframe.features.levels import MISSING
 from knnframe.loaders import notices as loading_notices
 from knnframe.settings import DEFAULT_FOLDS, Settings
@@ -77,7 +75,7 @@ class Run:
         self._held_out: list[shuffling.HeldOut] = []
         self._highlights = Highlights(len(training.schema.classes))
         self._oddities = Oddities()
-        self._choices: list[tuple[int, str, str, str]] = []
+        self._choices: list[Choice] = []
         self._kept: list[tuple[Batch, np.ndarray]] = []
         self._is_streamed = False
 
@@ -115,7 +113,7 @@ class Run:
             # By now a writer's threads have this batch to print.
             self._rank(batch, actual)
             self._sample(batch, actual)
-            self._highlights.record(batch, actual, self._in_shared_groups(batch))
+            self._highlights.record(batch, actual)
         # Labels that match nothing must stop a report before it replaces the last one.
         _ = self.scores
 
@@ -142,7 +140,8 @@ class Run:
     @property
     def fold_choices(self) -> pd.DataFrame:
         """What the folds chose, the commonest first."""
-        rows = [(*choice, n) for choice, n in Counter(self._choices).most_common()]
+        counts = Counter((c.k, c.scaling.name, c.metric, c.weights) for c in self._choices)
+        rows = [(*choice, n) for choice, n in counts.most_common()]
         return pd.DataFrame(rows, columns=["k", "scale", "metric", "weights", "n_folds"])
 
     def query_notices(self) -> list[str]:
@@ -153,7 +152,7 @@ class Run:
     def findings(self) -> Findings:
         highlights, scores, training = self._highlights, self.scores, self.training
         for batch, actual in self._kept:
-            highlights.record(batch, actual, self._in_shared_groups(batch))
+            highlights.record(batch, actual)
         notices = training.notices() + loading_notices(training.frame) + self.query_notices()
         notices += leak_notices(diagnostics.sample_of(training))
         # Declining to answer lowers every recall, which says nothing about the classes.
@@ -186,13 +185,34 @@ class Run:
         answer = partial(
             self._answer, keep_neighbors=True, with_shares=with_shares, progress=progress
         )
-        for batch in self._query_batches(answer) if self.protocol is None else [self._own(answer)]:
+        if self.protocol is None:
+            batches = query_batches(
+                self._queries or (),
+                self.fitted,
+                answer,
+                self._oddities,
+                respell=not self._is_streamed,
+            )
+        else:
+            batches = iter([self._own_batch(self.protocol, answer)])
+        for batch in batches:
             if batch.actual is None:
                 actual = np.full(len(batch.positions), MISSING)
             else:
                 actual = self._keeper.codes(batch.actual)
-            self._keeper.add(actual, batch.outcomes.predicted, self._groups(batch))
+            self._keeper.add(actual, batch.outcomes.predicted, batch.answered(batch.groups))
             yield batch, actual
+
+    def _sample(self, batch: Batch, actual: np.ndarray) -> None:
+        """Keep a few of the scored rows, to shuffle their columns."""
+        if self.protocol:
+            folds = batch.parts[: len(self._choices)]
+            self._held_out = [shuffling.fold_sample(part, self.training) for part in folds]
+        elif (is_scored := actual >= 0).any():
+            values = batch.parts[0].queries.values[is_scored]
+            self._held_out = [
+                shuffling.extended(self._held_out, self.fitted, values, actual[is_scored])
+            ]
 
     def _rank(self, batch: Batch, actual: np.ndarray) -> None:
         for span, shares in batch.shares() if (actual >= 0).any() else ():
@@ -201,91 +221,14 @@ class Run:
                 actual[span][is_scored], shares if is_scored.all() else shares[is_scored]
             )
 
-    def _sample(self, batch: Batch, actual: np.ndarray) -> None:
-        """Keep a few of the scored rows, to shuffle their columns."""
-        if self.protocol:
-            folds = batch.parts[: len(batch.parts) - self._answer_unlabelled]
-            self._held_out = [shuffling.fold_sample(part, self.training) for part in folds]
-        elif (is_scored := actual >= 0).any():
-            values, so_far = batch.parts[0].queries.values[is_scored], [*self._held_out, None][0]
-            self._held_out = [shuffling.extended(so_far, self.fitted, values, actual[is_scored])]
-
-    def _groups(self, batch: Batch) -> np.ndarray | None:
-        """A code for each row, shared by those whose errors go together."""
-        training = self.training
-        if self.protocol is None:
-            cells = self._group_cells(batch)
-            return None if cells is None else group_hashes(cells, batch.first_row)
-        return None if training.units is None else self._for_batch(training.units, batch)
-
-    def _in_shared_groups(self, batch: Batch) -> np.ndarray | None:
-        if self.protocol is None:
-            cells = self._group_cells(batch)
-            return None if cells is None else self._trained_groups.codes(cells) >= 0
-        if self.training.groups is None or self.training.schema.holds_out_groups:
-            return None
-        return self._for_batch(self.protocol.in_learned_groups(self.training), batch)
-
-    def _for_batch(self, of_labelled: np.ndarray, batch: Batch) -> np.ndarray:
-        """From a value for each labelled row to one for each answered row; 0 without a label."""
-        of_frame = np.zeros(len(self.training.frame), of_labelled.dtype)
-        of_frame[self.training.positions] = of_labelled
-        return of_frame[batch.positions]
-
-    def _group_cells(self, batch: Batch) -> pd.Series | None:
-        schema, frame = self.training.schema, batch.frame
-        if schema.group is None or batch.labels is None:
-            return None
-        if schema.group in index_only_names(frame):
-            return frame.index.get_level_values(schema.group).to_series()
-        name = schema.find(frame, schema.group)
-        return None if name is None else frame[name]
-
-    @cached_property
-    def _trained_groups(self) -> Levels:
-        cells = self.training.frame[self.training.schema.group]
-        return Levels.of(cells.iloc[self.training.positions])[0]
-
-    def _query_batches(self, answer: Answerer) -> Iterator[Batch]:
-        schema = self.training.schema
-        for queries, first_row, may_repeat in read_batches(
-            self._queries or (), self.fitted, self._oddities
-        ):
-            label = schema.find(queries.frame, schema.label)
-            labels = None if label is None else queries.frame[label]
-            if labels is not None and not self._is_streamed:
-                labels = schema.classes.respelled(labels)
-            with_rows = may_repeat or not self.training.ids_are_unique
-            yield Batch([answer(self.fitted, queries)], labels, with_rows, first_row)
-
-    def _own(self, answer: Answerer) -> Batch:
+    def _own_batch(self, protocol: Protocol, answer: Answerer) -> Batch:
         """Score the labelled rows by the protocol, and answer the others by the final model."""
-        training = self.training
-        assert self.protocol is not None
-        parts = self.protocol.answers(training, self.settings, answer, self._is_streamed)
-        for choice in (part.fitted.choice for part in parts):
-            self._choices.append((choice.k, choice.scaling.name, choice.metric, choice.weights))
+        training, settings, is_reported = self.training, self.settings, self._is_streamed
+        learned = protocol.learn(training, settings, with_whole=is_reported)
+        if is_reported and learned:
+            self.fitted = Fitted(training, settings, learned.pop())
+        parts = protocol.answers(training, settings, answer, learned, is_listed=is_reported)
+        self._choices = [part.fitted.choice for part in parts]
         if self._answer_unlabelled:
-            parts.append(self._unlabelled(answer))
-        labels = training.frame[training.schema.label]
-        return Batch(parts, labels, with_rows=not training.ids_are_unique)
-
-    def _unlabelled(self, answer: Answerer) -> Answers:
-        frame, threads = self.training.frame, self.settings.threads
-        positions = np.delete(np.arange(len(frame)), self.training.positions)
-        queries = read_queries(frame.iloc[positions], self.training, self._oddities, threads)
-        return answer(self.fitted, replace(queries, frame=frame, positions=positions))
-
-
-def labelled_rows(test: Any, label: Hashable) -> pd.DataFrame:
-    """The rows of a test table that can be scored."""
-    frame = as_frame(test).copy(deep=False)
-    is_labelled = Levels.of(frame[require_column(frame, label, "the test table")])[1] >= 0
-    if not is_labelled.any():
-        raise KnnframeError(
-            f"No row of the test table has a {quoted(label)}, so there is nothing to score. "
-            "Use Model.predict for rows without a label."
-        )
-    if n_aside := int(np.count_nonzero(~is_labelled)):
-        notify(f"Set aside {counted(n_aside, 'test row')} with an empty {quoted(label)}.")
-    return frame[is_labelled] if n_aside else frame
+            parts.append(unlabelled_answers(self.fitted, answer, self._oddities))
+        return own_batch(training, protocol, parts)

@@ -1,6 +1,7 @@
 """No row is scored by anything that learned from it, and the order of things changes no fold."""
 
 import gc
+import threading
 import tracemalloc
 import weakref
 
@@ -10,7 +11,8 @@ import pytest
 from hypothesis import given, settings
 
 import knnframe as kf
-from knnframe.classifier.fitted import Fitted
+from knnframe.classifier.choosing import choose
+from knnframe.evaluation import protocols
 from knnframe.search import Index, load_kernels
 from knnframe.settings import SCALES
 from tests.classifier.oracle import expected, ignore_notices, jobs
@@ -168,16 +170,38 @@ def test_a_cases_reasons_are_its_models_under_any_ties(job):
 
 
 def test_a_fold_is_let_go_before_the_next_is_made(monkeypatch):
-    made, alive, of = [], [], Fitted.of
+    made, alive = [], []
 
-    def watched(training, settings):
+    def watched(training, *arguments):
         alive.append(sum(each() is not None for each in made))
         made.append(weakref.ref(training))
-        return of(training, settings)
+        return choose(training, *arguments)
 
-    monkeypatch.setattr(Fitted, "of", watched)
+    monkeypatch.setattr(protocols, "choose", watched)
     kf.evaluate(noise(50), **PLAIN)
     assert alive == [0] * 5
+
+
+@pytest.mark.parametrize("split", [{}, {"folds": "loo"}, {"test_size": 0.3}])
+def test_folds_that_learn_side_by_side_choose_as_they_would_in_turn(split):
+    train = noise(120)
+    train["x0"] += train["label"] == "a"
+    one, many = (kf.evaluate(train, threads=threads, **split) for threads in (1, 4))
+    pd.testing.assert_frame_equal(one.probabilities, many.probabilities, check_exact=True)
+    pd.testing.assert_frame_equal(one.fold_choices, many.fold_choices)
+
+
+def test_folds_that_learn_side_by_side_share_the_threads(monkeypatch):
+    allowed, all_five = [], threading.Barrier(5, timeout=60)
+
+    def watched(training, settings, n_voters):
+        allowed.append(settings.threads)
+        all_five.wait()
+        return choose(training, settings, n_voters)
+
+    monkeypatch.setattr(protocols, "choose", watched)
+    kf.evaluate(noise(50), scale="standard", threads=11)
+    assert allowed == [2] * 5
 
 
 def test_more_folds_hold_no_more_copies_of_the_table():
