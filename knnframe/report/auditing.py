@@ -10,9 +10,9 @@ from knnframe.evaluation import Audit, views
 from knnframe.evaluation.auditing import LEAST_SUPPORT, MOST_AGREEMENT
 from knnframe.evaluation.findings import MOST_CASES
 from knnframe.report import sections
-from knnframe.report.cells import with_first
 from knnframe.report.document import Block, Heading, Paragraph, Report, Table
 from knnframe.report.sections import Context, left_to
+from knnframe.report.tables import with_first
 from knnframe.report.wording import model_line, named, percent, shown
 from knnframe.report.writing import Draft, ReportOptions, Written, write_report
 

@@ -13,10 +13,10 @@ from knnframe.evaluation import Batch, Run, Scores
 from knnframe.evaluation.findings import MOST_FIRST_PREDICTIONS
 from knnframe.evaluation.views import Marks
 from knnframe.report import cases, confusion, sections, verdict, wording
-from knnframe.report.cells import flattened, with_first
 from knnframe.report.document import Block, Figure, Limits, Report
 from knnframe.report.run_sections import all_sections
 from knnframe.report.sections import Context
+from knnframe.report.tables import flattened, with_first
 from knnframe.report.wording import named, percent
 from knnframe.report.writing import Draft, ReportOptions, Written, write_report
 lazy from knnframe.report.figures import figures_of

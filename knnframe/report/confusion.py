@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from knnframe.evaluation import Scores
-from knnframe.report.cells import with_first
 from knnframe.report.document import Block, Paragraph, Table
+from knnframe.report.tables import with_first
 from knnframe.report.wording import counts, shown
 
 MOST_CLASSES_IN_A_GRID = 1000

@@ -13,14 +13,14 @@ from knnframe.evaluation import Batch, Run, Scores
 from knnframe.evaluation.ranking import Ranking
 from knnframe.evaluation.views import Marks
 from knnframe.files import StrPath
-from knnframe.report import confusion, markdown
+from knnframe.report import confusion
 from knnframe.report.classification import describe, write_run
 from knnframe.report.document import Paragraph, Report
+from knnframe.report.pages import as_html, as_markdown
 from knnframe.report.sections import Context
 from knnframe.report.writing import ReportOptions
 lazy from knnframe.report.canvas import drawn
 lazy from knnframe.report.figures import figures_of
-lazy from knnframe.report.page import render_fragment
 lazy from knnframe.report.terminal import Terminal
 
 _REPR_WIDTH = 120
@@ -164,7 +164,7 @@ class Evaluation:
 
     def to_markdown(self) -> str:
         """The text of report.md."""
-        return markdown.render(self._report.blocks())
+        return as_markdown(self._report.blocks())
 
     def write(
         self, folder: StrPath, format: str = "csv", html: bool = False, overwrite: bool = False
@@ -236,4 +236,4 @@ class Evaluation:
     def _repr_html_(self) -> str:
         report = self._report
         matrix = confusion.with_totals(self._scores, "the evaluation's confusion table")
-        return render_fragment([*report.opening(), Paragraph(report.settings), *matrix])
+        return as_html([*report.opening(), Paragraph(report.settings), *matrix], "fragment.html")

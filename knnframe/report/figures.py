@@ -1,6 +1,6 @@
 """The figures. Each function draws on the Axes that it is given, and returns a caption."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,46 +13,35 @@ from matplotlib.ticker import NullLocator
 
 from knnframe.errors import counted
 from knnframe.evaluation import Run, Scores, views
-from knnframe.report import confusion, curves
+from knnframe.evaluation.ranking import Ranking
+from knnframe.report import confusion
+from knnframe.report.canvas import add_legend, as_percent, figure_texts, plain_frame
 from knnframe.report.document import Figure
-from knnframe.report.fonts import figure_texts
-from knnframe.report.style import COLOURS, GREY, INK, add_legend, as_percent, plain_frame
 
-_MOST_CLASSES = 30
-_MOST_LINES = 6
-_CURVE = (6.4, 3.6)
+# Okabe and Ito's colours, which colour-blind readers can tell apart, then two of Paul Tol's.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933")
+GREY = "#c4c8cc"
+INK = "#1c2128"
+
+_MOST_CLASSES, _MOST_BARS, _MOST_LINES, _MOST_POINTS = 30, 15, 6, 400
 
 
 def figures_of(run: Run, marks: views.Marks) -> dict[str, Figure]:
     """A run's figures by name. Nothing is computed until one is drawn."""
-    fitted, scores = run.fitted, run.scores
     figures = {
-        "error_by_k": Figure(
-            lambda axes: draw_error_by_k(views.error_by_k(fitted), run.model.k, axes),
-            (7.5, 3.2),
-        ),
-        "map": Figure(
-            lambda axes: draw_map(views.map_of(fitted, marks), run.model.classes, axes),
-            (7.5, 4.8),
-            "Map of the rows",
-        ),
+        "error_by_k": Figure(partial(draw_error_by_k, run), (7.5, 3.2)),
+        "map": Figure(partial(draw_map, run, marks), (7.5, 4.8), "Map of the rows"),
     }
-    if scores is not None:
+    if scores := run.scores:
         side = float(np.clip(2.4 + 0.3 * len(scores.classes), 3.4, 8.5))
-        figures["confusion"] = Figure(lambda axes: draw_confusion(scores, axes), (side + 1, side))
-        height = 1.1 + 0.26 * min(len(run.training.schema.names), 15)
-        figures["importance"] = Figure(
-            lambda axes: curves.draw_importance(run.importance, axes), (7.5, height)
-        )
-    if (ranking := run.ranking) is not None:
-        classes = run.training.schema.classes.values.tolist()
-        figures |= {
-            "roc": Figure(partial(curves.draw_roc, ranking, classes), _CURVE),
-            "precision_recall": Figure(
-                partial(curves.draw_precision_recall, ranking, classes), _CURVE
-            ),
-            "calibration": Figure(partial(curves.draw_calibration, ranking), (5.2, 3.6)),
-        }
+        height = 1.1 + 0.26 * min(len(run.training.schema.names), _MOST_BARS)
+        figures["confusion"] = Figure(partial(draw_confusion, scores), (side + 1, side))
+        figures["importance"] = Figure(partial(draw_importance, run), (7.5, height))
+    if ranking := run.ranking:
+        curves = ranking, run.training.schema.classes.values.tolist()
+        figures["roc"] = Figure(partial(draw_roc, *curves), (6.4, 3.6))
+        figures["precision_recall"] = Figure(partial(draw_precision_recall, *curves), (6.4, 3.6))
+        figures["calibration"] = Figure(partial(draw_calibration, ranking), (5.2, 3.6))
     return figures
 
 
@@ -101,7 +90,75 @@ def _brief(count: int) -> str:
     return f"{count / 1e3:.0f}k" if count < 1e6 else f"{count / 1e6:.1f}M"
 
 
-def draw_error_by_k(curve: views.Curve, k: int, axes: Axes) -> str:
+def draw_roc(ranking: Ranking, classes: Sequence[Any], axes: Axes) -> str:
+    axes.plot([0, 1], [0, 1], "--", color=GREY)
+    which = _draw_curves(ranking, classes, _roc_line, axes)
+    _share_axes(axes, "other rows flagged", "rows found (recall)")
+    return f"The ROC curve {which}; the dashes are chance. AUC is {ranking.auc:.3f}."
+
+
+def draw_precision_recall(ranking: Ranking, classes: Sequence[Any], axes: Axes) -> str:
+    which = _draw_curves(ranking, classes, _precision_line, axes, drawstyle="steps-pre")
+    _share_axes(axes, "rows found (recall)", "flagged rows that are right (precision)")
+    return f"Precision against recall {which}, as the threshold falls."
+
+
+def draw_calibration(ranking: Ranking, axes: Axes) -> str:
+    bins = ranking.calibration()
+    axes.plot([0, 1], [0, 1], "--", color=GREY)
+    axes.plot(bins["probability"], bins["share"], color=COLOURS[0])
+    sizes = 12 + 150 * np.sqrt(bins["n"] / bins["n"].max())
+    axes.scatter(bins["probability"], bins["share"], sizes, COLOURS[0], zorder=3, clip_on=False)
+    _share_axes(axes, "probability given", "share that came true")
+    return "On the dashes, probabilities can be quoted as they are. Larger dots have more rows."
+
+
+def draw_importance(run: Run, axes: Axes) -> str:
+    increases = run.importance["error_increase"].iloc[:_MOST_BARS]
+    names, literal = figure_texts(increases.index, 30)
+    axes.barh(range(len(names)), increases, color=COLOURS[0])
+    axes.set_yticks(range(len(names)), names, **literal)
+    axes.invert_yaxis()
+    axes.set_xlabel("added to the error rate")
+    as_percent(axes.xaxis)
+    plain_frame(axes, "x")
+    return "What shuffling each column of the held-out rows adds to their error rate."
+
+
+def _draw_curves(
+    ranking: Ranking, classes: Sequence[Any], line_of: Callable[..., Any], axes: Axes, **style: Any
+) -> str:
+    """Draw a line for each class; of many, for those that are ranked worst."""
+    curves = dict(list(ranking.curves().groupby("code")))
+    worst = sorted(curves, key=lambda code: np.trapezoid(*reversed(_roc_line(curves[code]))))
+    lines, shown = [], sorted(worst[: len(COLOURS)])
+    for code, colour in zip(shown, COLOURS, strict=False):
+        points = np.unique(np.linspace(0, len(curves[code]) - 1, _MOST_POINTS).round())
+        lines += axes.plot(*line_of(curves[code].iloc[points]), color=colour, **style)
+    if lines:
+        add_legend(axes, lines, [classes[code] for code in shown])
+    if len(curves) > len(shown):
+        return f"of the {len(shown)} classes that are ranked worst, each against the rest"
+    return "of each class against the rest" if len(curves) > 1 else "of the positive class"
+
+
+def _roc_line(curve: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return np.append(0, curve["false_positive_rate"]), np.append(0, curve["recall"])
+
+
+def _precision_line(curve: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return np.append(0, curve["recall"]), np.append(curve["precision"].iloc[0], curve["precision"])
+
+
+def _share_axes(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlabel=across, ylabel=up, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    as_percent(axes.xaxis)
+    as_percent(axes.yaxis)
+    plain_frame(axes, "both")
+
+
+def draw_error_by_k(run: Run, axes: Axes) -> str:
+    curve, k = views.error_by_k(run.fitted), run.model.k
     rates = curve.error_rate
     axes.plot(rates.index, rates, marker="o", markersize=3, color=COLOURS[0])
     if k in rates.index:
@@ -145,7 +202,8 @@ def _error_axes(axes: Axes, largest_k: int, highest: float) -> None:
     plain_frame(axes, "y")
 
 
-def draw_map(view: views.Map, classes: Sequence[Any], axes: Axes) -> str:
+def draw_map(run: Run, marks: views.Marks, axes: Axes) -> str:
+    view, classes = views.map_of(run.fitted, marks), run.model.classes
     sizes = np.bincount(view.labels, minlength=len(classes))
     coloured = np.sort(np.argsort(-sizes, kind="stable")[: len(COLOURS)])
     colours = to_rgba_array([GREY] * len(classes))
@@ -153,11 +211,7 @@ def draw_map(view: views.Map, classes: Sequence[Any], axes: Axes) -> str:
     if regions := view.regions:
         tints = 1 - 0.2 * (1 - colours[regions.winner])
         axes.imshow(tints, origin="lower", extent=regions.extent, aspect="auto")
-    dots: Any = {
-        "s": float(np.clip(6000 / len(view.points), 9, 45)),
-        "linewidths": 0,
-        "alpha": 0.85,
-    }
+    dots: Any = {"s": np.clip(6000 / len(view.points), 9, 45), "linewidths": 0, "alpha": 0.85}
     groups = [(classes[code], view.labels == code, colours[code]) for code in coloured]
     if len(classes) > len(coloured):
         groups.append(("other classes", ~np.isin(view.labels, coloured), GREY))

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from knnframe.names import distinct_names
 from knnframe.report import cells
 
 
@@ -23,7 +24,7 @@ class WideningWriter:
         self._nullable: dict[str, Any] = {}  # pandas' own dtypes for whole numbers with gaps
 
     def write(self, frame: pd.DataFrame) -> None:
-        names = cells.distinct(frame.columns)
+        names = distinct_names(frame.columns)
         table = pa.table([cells.as_arrow(column) for _, column in frame.items()], names)
         for name, column, dtype in zip(names, table.columns, frame.dtypes, strict=True):
             if column.null_count < len(column):
@@ -32,7 +33,7 @@ class WideningWriter:
             if dtype.kind in "iub" and is_masked:
                 self._nullable[name] = dtype
         if self._writer is None:
-            self._repeating = [name for name in names if _suits_dictionary(table[name])]
+            self._repeating = [name for name in names if cells.repeats(table[name])]
             self._open(self._schema(table.schema))
         elif not (wider := self._schema(self._writer.schema)).equals(self._writer.schema, True):
             self._rewrite(wider)
@@ -72,13 +73,8 @@ class WideningWriter:
         earlier.unlink()
 
 
-def _suits_dictionary(column: pa.ChunkedArray) -> bool:
-    return pa.types.is_dictionary(column.type) or cells.repeats(column)
-
-
 def _common_type(*kinds: pa.DataType) -> pa.DataType:
-    plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
-    for attempt in (kinds, plain):
+    for attempt in (kinds, map(cells.value_type, kinds)):
         with suppress(pa.ArrowException):
             schemas = [pa.schema([("column", kind)]) for kind in attempt]
             return pa.unify_schemas(schemas, promote_options="permissive").types[0]

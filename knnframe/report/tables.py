@@ -1,6 +1,6 @@
 """Write any of knnframe's frames as CSV, Markdown or Parquet."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from io import BytesIO
@@ -11,13 +11,19 @@ import pandas as pd
 
 from knnframe.errors import KnnframeError, listed, option, quoted
 from knnframe.files import StrPath, replacing
-from knnframe.report.cells import flattened
+from knnframe.names import distinct_names
 from knnframe.report.delimited import AddRows, text_writer
 from knnframe.settings import FORMATS, refused
 from knnframe.threads import thread_stream
 lazy from knnframe.report.parquet import WideningWriter
 
 _SPELLINGS = {"markdown": "md", "pq": "parquet"}
+#: Columns that mark our tables without an index. Sorting one leaves row numbers that say nothing.
+_LONG_TABLES = (
+    {"query_id", "neighbor_id"},
+    {"query_id", "feature", "evidence"},
+    {"k", "scale", "metric", "weights", "error_rate"},
+)
 
 type Tabular = pd.DataFrame | pd.Series
 
@@ -79,6 +85,37 @@ def checked_format(format: Any) -> str:
     if (known := _SPELLINGS.get(str(format), str(format))) not in FORMATS:
         raise refused("format", format, f"one of {listed(FORMATS)}")
     return known
+
+
+def flattened(table: Tabular) -> pd.DataFrame:
+    """Make an index that says something the first column."""
+    if not isinstance(table, pd.DataFrame | pd.Series):
+        raise KnnframeError(
+            f"Expected a DataFrame or a Series, not a {type(table).__name__}. "
+            "The frame comes first, then the path."
+        )
+    frame = table.to_frame() if isinstance(table, pd.Series) else table
+    name = _index_name(frame)
+    return frame if name is None else with_first(frame, name, frame.index)
+
+
+def with_first(frame: pd.DataFrame, name: Hashable, values: pd.Index) -> pd.DataFrame:
+    """Put a column before the others."""
+    *names, first = distinct_names([*frame.columns, name])
+    table = frame.set_axis(names, axis=1).reset_index(drop=True)
+    table.insert(0, first, values.to_flat_index())
+    return table
+
+
+def _index_name(frame: pd.DataFrame) -> Hashable | None:
+    names, index = set(frame.columns), frame.index
+    if index.dtype.kind == "i" and any(marks <= names for marks in _LONG_TABLES):
+        return index.name
+    if {"predicted", "vote_share"} <= names or {"suggested", "agreement"} <= names:
+        return "query_id"
+    if index.name is not None:
+        return index.name
+    return None if index.equals(pd.RangeIndex(len(index))) else "query_id"
 
 
 def _text_or_file(frame: Tabular, path: StrPath | None, format: str) -> str | None:

@@ -14,15 +14,14 @@ import pandas as pd
 from knnframe.features import Training
 from knnframe.files import StrPath
 from knnframe.loaders import source_name, stem
-from knnframe.report import markdown
 from knnframe.report.delimited import AddRows
 from knnframe.report.document import Report
 from knnframe.report.folder import ReportFolder
 from knnframe.report.manifest import POINTS, Job, columns_hash, content_hash, seen_from
+from knnframe.report.pages import as_html, as_markdown
 from knnframe.report.sections import Context
 from knnframe.report.tables import checked_format, table_writer
 from knnframe.version import __version__
-lazy from knnframe.report.page import render_page
 
 _MOST_RECORDS = 20
 
@@ -94,9 +93,9 @@ def write_report(
         report = replace(report, notices=list(dict.fromkeys([*report.notices, *options.notices])))
         making = {"notices": report.notices, "command": options.command, "version": __version__}
         summary, blocks = _plain(report.facts() | making), report.blocks()
-        texts = {"report.md": markdown.render(blocks), "summary.json": to_json(summary)}
+        texts = {"report.md": as_markdown(blocks), "summary.json": to_json(summary)}
         if options.html:
-            texts["report.html"] = render_page(blocks)
+            texts["report.html"] = as_html(blocks)
         for name, text in texts.items():
             # A file's name need not be valid Unicode.
             (path / name).write_bytes(text.encode(errors="backslashreplace"))

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import knnframe as kf
 from knnframe.evaluation import views
-from knnframe.report import fonts
+from knnframe.report import canvas
 from tests.report.reading import Page, blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::knnframe.KnnframeWarning")
@@ -100,23 +100,23 @@ def test_labels_are_drawn_as_typed():
 
 def test_chinese_labels_get_a_font_or_else_their_codes(monkeypatch, tmp_path):
     def drawn():
-        fonts._fonts_for.cache_clear()
+        canvas._fonts_for.cache_clear()
         axes = result.plot_confusion(new_axes())
         axes.figure.savefig(BytesIO())
         return [text.get_text() for text in axes.get_yticklabels()]
 
     result = kf.evaluate(blobs(["包", "零食"]), k=1, scale="none")
-    installed = fonts.fontManager.ttflist
+    installed = canvas.fontManager.ttflist
     if any("CJK" in font.name for font in installed):
         with warnings.catch_warnings(action="error", category=UserWarning):
             assert drawn() == ["包", "零食"]
-    monkeypatch.setattr(fonts.fontManager, "ttflist", [f for f in installed if "DejaVu" in f.name])
+    monkeypatch.setattr(canvas.fontManager, "ttflist", [f for f in installed if "DejaVu" in f.name])
     with pytest.warns(kf.KnnframeWarning, match="Noto Sans CJK") as caught:
         assert drawn() == [r"\u5305", r"\u96f6\u98df"]
     assert len(caught) == 1
     result.write(tmp_path, html=True)
     assert "零食" in Page((tmp_path / "report.html").read_text("utf-8")).texts("text")
-    fonts._fonts_for.cache_clear()
+    canvas._fonts_for.cache_clear()
 
 
 def test_matplotlib_is_left_as_it_was(tmp_path):

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 import knnframe as kf
 from knnframe.evaluation import Audit
-from knnframe.report import markdown, sections
+from knnframe.report import sections
 from knnframe.report.auditing import write_audit
 from knnframe.report.classification import write_run
 from knnframe.report.document import Bullets, Code, Heading, Paragraph
+from knnframe.report.pages import as_markdown
 from knnframe.report.tuning import write_tuning
 from knnframe.report.writing import ReportOptions
 from tests.report.reading import AWKWARD, Page, blobs, contents, rendered, run_of
@@ -138,7 +139,7 @@ def test_users_text_stays_text(tmp_path):
 
 @given(st.lists(st.sampled_from([*"a1 #>+-.)`*&=\n", "1. ", "    "]), min_size=1).map("".join))
 def test_any_text_stays_text_outside_tables(text):
-    page = rendered(markdown.render([Heading(text), Paragraph(text), Bullets([text]), Code(text)]))
+    page = rendered(as_markdown([Heading(text), Paragraph(text), Bullets([text]), Code(text)]))
     assert page.texts("h2") == page.texts("p") == page.texts("li") == [text]
     assert page.texts("code") == [f"{text}\n"]
 

@@ -1,14 +1,33 @@
-"""A document as Markdown."""
+"""A document as Markdown, as one self-contained page of HTML, or as HTML for a notebook."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from knnframe.report.delimited import markdown_header, markdown_row
-from knnframe.report.document import Block, Bullets, Code, Heading, Paragraph, Table
+from knnframe.report.document import Block, Bullets, Code, Figure, Heading, Paragraph, Table
 from knnframe.report.escaping import MARKDOWN, visible
+lazy from knnframe.report.canvas import as_svg
 
 
-def render(blocks: Iterable[Block]) -> str:
+def as_html(blocks: Sequence[Block], template: str = "page.html") -> str:
+    """HTML that loads and runs nothing. `fragment.html` takes its look from a notebook."""
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    kinds = [(type(block).__name__, block) for block in blocks]
+    figures = {at: as_svg(each, at) for at, each in enumerate(blocks) if isinstance(each, Figure)}
+    return environment.get_template(template).render(blocks=kinds, figures=figures)
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
     """Write out all but the figures."""
     return "\n\n".join(filter(None, map(_block, blocks))) + "\n"
 
@@ -42,7 +61,7 @@ def _outside_table(mark: re.Match[str]) -> str:
 
 
 def _table(table: Table) -> str:
-    lines = [markdown_header([MARKDOWN.text(name) for name in table.header], table.is_number)]
+    lines = [markdown_header(table.header, table.is_number)]
     for row, texts in enumerate(table.rows):
         cells = enumerate(map(MARKDOWN.text, texts))
         lines.append(
