@@ -44,7 +44,7 @@ def train_trees(
     questions, leaves = np.empty((n_trees, depth), int), np.empty((n_trees, 2**depth, len(targets)))
     n_rows, n_asked = min(-(-n // 2), _MOST_ROWS), int(np.ceil(n_questions * _SHARE_OF_QUESTIONS))
     for tree in range(n_trees):
-        chances = softmax(logits, axis=0)
+        chances = softmax(logits)
         residuals = targets - chances
         first = random.integers(n - n_rows + 1) if n_rows == _MOST_ROWS else tree % 2 * (n - n_rows)
         rows, asked = slice(first, first + n_rows), random.permutation(n_questions)[:n_asked]
@@ -87,17 +87,31 @@ def _slopes(residuals: np.ndarray, chances: np.ndarray, random: np.random.Genera
 
 def _best_questions(answers: np.ndarray, slopes: np.ndarray, depth: int) -> list[int]:
     """Grow a tree by the question that gains most, level by level."""
-    chosen: list[int] = []
-    yes = answers.astype(np.float32)
-    by_leaf = slopes[:, None, :]  # (2, leaves, rows), with 0 for the rows outside a leaf
-    for _ in range(depth):
-        left = (by_leaf.reshape(-1, yes.shape[1]) @ yes.T).reshape(2, -1, len(yes))
-        right = by_leaf.sum(axis=2, keepdims=True) - left
-        gains = left[0] ** 2 / (left[1] + _RIDGE) + right[0] ** 2 / (right[1] + _RIDGE)
-        chosen.append(int(gains.sum(axis=0).argmax()))
-        inside = by_leaf * yes[chosen[-1]]
-        by_leaf = np.concatenate([inside, by_leaf - inside], axis=1)
+    # A last question that every row answers with yes gives each leaf's total.
+    answers = np.vstack([answers, np.ones(answers.shape[1], bool)])
+    sums = _sums_of_yes(answers, slopes)[:, None]  # (2, leaves, questions)
+    chosen, leaf = [_best_split(sums)], np.zeros(answers.shape[1], np.intp)
+    while len(chosen) < depth:
+        # Only the smaller side of the last split is added up. The other has the rest.
+        said = answers[chosen[-1]]
+        rows = np.flatnonzero(said if 2 * np.count_nonzero(said) < len(said) else ~said)
+        by_leaf = np.zeros((2 * sums.shape[1], len(rows)), np.float32)
+        by_leaf.reshape(2, sums.shape[1], -1)[:, leaf[rows], np.arange(len(rows))] = slopes[:, rows]
+        smaller = _sums_of_yes(answers.take(rows, axis=1), by_leaf).reshape(sums.shape)
+        leaf[rows] += sums.shape[1]
+        sums = np.concatenate([sums - smaller, smaller], axis=1)
+        chosen.append(_best_split(sums))
     return chosen
+
+
+def _sums_of_yes(answers: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    return slopes @ answers.view(np.uint8).astype(np.float32).T
+
+
+def _best_split(sums: np.ndarray) -> int:
+    left, right = sums[..., :-1], sums[..., -1:] - sums[..., :-1]
+    gains = left[0] ** 2 / (left[1] + _RIDGE) + right[0] ** 2 / (right[1] + _RIDGE)
+    return int(gains.sum(axis=0).argmax())
 
 
 def _leaf_numbers(answers: np.ndarray, questions: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ as in the square-root lasso, so that one recipe serves clean tables and noisy on
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,72 +35,79 @@ def on_grid(values: np.ndarray) -> np.ndarray:
     return np.rint(np.multiply(values, 2.0**16, dtype=float)) * 2.0**-16
 
 
-def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """The chances that (classes, n) logits stand for."""
     # The floor keeps float32 clear of subnormal numbers, which are slow.
-    odds = np.exp(np.maximum(logits - logits.max(axis=axis, keepdims=True), -30))
-    return odds / odds.sum(axis=axis, keepdims=True)
+    odds = np.exp(np.maximum(logits - logits.max(axis=0), -30))
+    return odds / odds.sum(axis=0)
 
 
 def train_network(inputs: np.ndarray, targets: np.ndarray, n_hidden: int, n_steps: int) -> Network:
-    """Fit centred float32 `inputs` to one-hot `targets` by Adam on the cross-entropy."""
-    random, n = np.random.default_rng(0), len(inputs)
-    network = _untrained(inputs, targets, n_hidden, random)
-    optimisers = [_Optimiser(part) for part in (network.first, network.bias, network.second)]
+    """Fit centred float32 `inputs` to one-hot `targets` by Adam (Kingma and Ba, 2015)."""
+    n, untrained = len(inputs), _untrained(inputs, targets, n_hidden)
+    # All the weights are views of one vector, so that a step of Adam is a few long operations.
+    weights = np.concatenate(untrained, axis=None, dtype=np.float32)
+    gradient, mean, square = np.zeros((3, len(weights)), np.float32)
+    layers, slopes = _shaped_as(untrained, weights), _shaped_as(untrained, gradient)
     noise = _USUAL_NOISE
     for step in range(n_steps):
         batch = np.arange(step * _BATCH, step * _BATCH + min(n, _BATCH)) % n
-        gradients, brier = _gradients(network, inputs[batch], targets[batch])
+        brier = _backpropagate(layers, slopes, inputs.take(batch, 0), targets.take(batch, 0))
         noise += 0.1 * (brier - noise)
-        _penalise(network, gradients, (noise / _USUAL_NOISE) ** 0.5 / n)
-        for optimiser, gradient in zip(optimisers, gradients, strict=True):
-            optimiser.descend(gradient, _RATE * min(1, 2 * (1 - step / n_steps)))
-    return network
+        _penalise(layers, slopes, (noise / _USUAL_NOISE) ** 0.5 / n)
+        mean += 0.1 * (gradient - mean)
+        square += 0.02 * (gradient * gradient - square)
+        unbiased = (1 - 0.98 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
+        rate = _RATE * min(1, 2 * (1 - step / n_steps)) * unbiased
+        weights -= rate * mean / (np.sqrt(square) + 1e-5)
+    return Network(layers.first.T, layers.bias[:, 0], layers.second.T)
 
 
-def _untrained(
-    inputs: np.ndarray, targets: np.ndarray, n_hidden: int, random: np.random.Generator
-) -> Network:
-    width, n_classes = inputs.shape[1], targets.shape[1]
+class _Layers(NamedTuple):
+    """A network's fields, transposed: with a row for each unit, NumPy works along long rows."""
+
+    first: np.ndarray  # (hidden + classes, inputs)
+    bias: np.ndarray  # (hidden + classes, 1)
+    second: np.ndarray  # (classes, hidden)
+
+
+def _untrained(inputs: np.ndarray, targets: np.ndarray, n_hidden: int) -> _Layers:
+    random, width, n_classes = np.random.default_rng(0), inputs.shape[1], targets.shape[1]
     length = np.sqrt(np.einsum("ij,ij->", inputs, inputs) / len(inputs)) or 1.0
-    first = np.zeros((width, n_hidden + n_classes), np.float32)
-    first[:, :n_hidden] = random.normal(0, 0.5 / length, (width, n_hidden))
-    bias = np.append(np.zeros(n_hidden), np.log(targets.mean(axis=0))).astype(np.float32)
-    return Network(first, bias, random.normal(0, 0.05, (n_hidden, n_classes)).astype(np.float32))
+    first = np.pad(random.normal(0, 0.5 / length, (width, n_hidden)), ((0, 0), (0, n_classes)))
+    bias = np.append(np.zeros(n_hidden), np.log(targets.mean(axis=0)))
+    return _Layers(first.T, bias[:, None], random.normal(0, 0.05, (n_hidden, n_classes)).T)
 
 
-def _gradients(
-    network: Network, inputs: np.ndarray, targets: np.ndarray
-) -> tuple[list[np.ndarray], float]:
-    """The mean cross-entropy's gradient for each field of the network, and the Brier score."""
-    n_hidden = len(network.second)
-    sums = inputs @ network.first + network.bias
-    hidden = np.maximum(sums[:, :n_hidden], 0)
-    errors = softmax(hidden @ network.second + sums[:, n_hidden:], axis=1) - targets
-    by_score = errors / len(errors)
-    by_sum = np.hstack([(by_score @ network.second.T) * (hidden > 0), by_score])
-    gradients = [inputs.T @ by_sum, by_sum.sum(axis=0), hidden.T @ by_score]
-    return gradients, float(np.vdot(errors, by_score))
+def _shaped_as(layers: _Layers, vector: np.ndarray) -> _Layers:
+    parts = np.split(vector, np.cumsum([layers.first.size, layers.bias.size]))
+    return _Layers(*(part.reshape(each.shape) for part, each in zip(parts, layers, strict=True)))
 
 
-def _penalise(network: Network, gradients: list[np.ndarray], strength: float) -> None:
-    hidden, linear = slice(len(network.second)), slice(len(network.second), None)
-    for part, lasso in ((hidden, _HIDDEN_LASSO), (linear, _LINEAR_LASSO)):
-        weights = network.first[:, part]
-        lengths = np.sqrt(np.einsum("ij,ij->i", weights, weights) + 1e-4)
-        gradients[0][:, part] += weights * (strength * (_DECAY + lasso / lengths))[:, None]
-    gradients[2] += network.second * (strength * _DECAY)
+def _backpropagate(
+    layers: _Layers, slopes: _Layers, inputs: np.ndarray, targets: np.ndarray
+) -> float:
+    """Put the mean cross-entropy's gradient in `slopes`, and give the Brier score."""
+    n, n_hidden = len(inputs), layers.second.shape[1]
+    sums = layers.first @ inputs.T
+    sums += layers.bias
+    hidden, direct = sums[:n_hidden], sums[n_hidden:]
+    is_on = (hidden > 0).astype(np.float32)
+    hidden *= is_on
+    errors = softmax(layers.second @ hidden + direct) - targets.T
+    # From here on, each sum gives way to the gradient by it.
+    np.divide(errors, n, out=direct)
+    np.matmul(direct, hidden.T, out=slopes.second)
+    np.multiply(layers.second.T @ direct, is_on, out=hidden)
+    np.matmul(sums, inputs, out=slopes.first)
+    np.einsum("ij->i", sums, out=slopes.bias[:, 0])
+    return float(np.vdot(errors, direct))
 
 
-class _Optimiser:
-    """Adam, which moves an array in place (Kingma and Ba, 2015)."""
-
-    def __init__(self, values: np.ndarray) -> None:
-        self._values, self._steps = values, 0
-        self._mean, self._square = np.zeros_like(values), np.zeros_like(values)
-
-    def descend(self, gradient: np.ndarray, rate: float) -> None:
-        self._steps += 1
-        self._mean += 0.1 * (gradient - self._mean)
-        self._square += 0.02 * (gradient * gradient - self._square)
-        rate *= (1 - 0.98**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-        self._values -= rate * self._mean / (np.sqrt(self._square) + 1e-5)
+def _penalise(layers: _Layers, slopes: _Layers, strength: float) -> None:
+    n_hidden = layers.second.shape[1]
+    for part, lasso in ((slice(n_hidden), _HIDDEN_LASSO), (slice(n_hidden, None), _LINEAR_LASSO)):
+        weights = layers.first[part]
+        lengths = np.sqrt(np.einsum("ij,ij->j", weights, weights) + 1e-4)
+        slopes.first[part] += weights * (strength * _DECAY + strength * lasso / lengths)
+    slopes.second[:] += layers.second * (strength * _DECAY)
