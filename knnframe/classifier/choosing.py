@@ -13,8 +13,8 @@ from knnframe.settings import CHOICES, Settings
 
 SEARCHED = ("scale", "metric", "weights")
 
-#: Scales are compared among this many rows.
-_MOST_COMPARED = 12_000
+#: Settings are compared among this many rows.
+_MOST_ROWS = 12_000
 #: The best k grows with the number of rows, so it is settled among more of them.
 _MOST_CELLS_FOR_K = 1 << 22
 _FEWEST_ROWS_FOR_A_KERNEL, _SMALL_CLASS = 50, 20
@@ -102,10 +102,10 @@ def _compare(
     """Settle one setting after another, each candidate with its own best k."""
     best = {name: values[0] for name, values in options.items()}
     undecided = [name for name, values in options.items() if len(values) > 1]
-    most_for_k = max(_MOST_COMPARED, _MOST_CELLS_FOR_K // len(training.schema.origins))
-    contest = Contest.of(
-        training, settings, k, n_voters, _MOST_COMPARED if undecided else most_for_k
-    )
+    most_rows = _MOST_ROWS
+    if k is None or not undecided:
+        most_rows = max(most_rows, _MOST_CELLS_FOR_K // len(training.schema.origins))
+    contest = Contest.of(training, settings, k, n_voters, most_rows)
     # Equal votes rank the distances as a kernel would, and need fewer neighbours.
     trying = best | {"weights": "uniform"} if best["weights"] == "kernel" else best
     remarks = []
@@ -120,8 +120,6 @@ def _compare(
         if name != "weights" or settings.weights:
             remarks.append(_remark(name, best[name], results))
     method = f"{contest.trials.method} on {counted(len(contest.trials.scored), 'row')}"
-    if k is None and len(contest.trials.training) < min(len(training), most_for_k):
-        contest = Contest.of(training, settings, k, n_voters, most_for_k)
     result = contest.outcome(**best)
     chosen = [*([] if k else [f"k={result.k}"]), *(f"{name}={best[name]}" for name in undecided)]
     reasons = "; ".join(remarks) or f"it erred on {result.wrong.mean():.1%}"

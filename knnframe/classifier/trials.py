@@ -1,7 +1,7 @@
 """Try settings on the training rows themselves. One search scores every k."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.classifier import folds
+from knnframe.classifier.finder import Finder
 from knnframe.classifier.kernel import Kernel
 from knnframe.classifier.vote import VoteRule, ties_of
-from knnframe.features import SCALES, Geometry, Scaling, Training, learn_scaling
-from knnframe.search import Index, Neighborhoods
+from knnframe.features import SCALES, Geometry, Queries, Scaling, Training, learn_scaling
+from knnframe.search import Neighborhoods
 from knnframe.settings import Settings
 from knnframe.threads import spans
 
@@ -32,19 +33,23 @@ class TrialScores(NamedTuple):
     kernel: Kernel | None  # as it was learned, for kernel weights
 
 
-class TrialFold(NamedTuple):
-    """Some of the scored rows, with the rows that a scale may learn from and those that vote."""
+@dataclass(frozen=True, eq=False)
+class TrialFold:
+    """Some rows to score, and the rows that vote on them."""
 
-    places: np.ndarray  # among the scored rows
-    learned_from: Training
+    places: np.ndarray  # among all the scored rows
+    queries: Queries
+    labels: np.ndarray  # below 0 for a class that the voters lack
     voters: Training
+    learned_from: Training  # by a scale that reads the labels
+    scalings: dict[str, Scaling] = field(default_factory=dict)
 
-
-class LabelledRows(NamedTuple):
-    """Rows from outside the training table."""
-
-    values: np.ndarray
-    labels: np.ndarray  # below 0 for a class that training lacks
+    def finder(self, scale: str, metric: str, settings: Settings) -> Finder:
+        if scale not in self.scalings:
+            rows = self.learned_from if SCALES[scale].reads_labels else self.voters
+            self.scalings[scale] = learn_scaling(scale, rows, settings.feature_weights)
+        geometry = Geometry(self.voters.schema, self.scalings[scale], metric)
+        return Finder(self.voters, geometry, self.voters.labels, settings.threads)
 
 
 class _Found(NamedTuple):
@@ -66,10 +71,9 @@ class Trials:
     training: Training
     settings: Settings
     most_scored: int
-    #: A search for up to this many neighbours is made once, for all the weights that are tried.
+    #: Under such a scale, a search for up to this many neighbours serves all the weights tried.
     k_kept: int = 0
     _kept: dict[tuple[str, str], list[_Found]] = field(default_factory=dict)
-    _scalings: dict[tuple[str, int], Scaling] = field(default_factory=dict)
 
     @cached_property
     def is_grouped(self) -> bool:
@@ -84,7 +88,7 @@ class Trials:
     @cached_property
     def scored(self) -> np.ndarray:
         """The rows that are scored, in an order that rests on their content."""
-        rows = self.training.sample(len(self.training))
+        rows = self._order
         if not self.is_grouped and len(rows) <= self.most_scored:
             return rows
         # The fewer folds these rows are in, the less often a scale has to be learned.
@@ -104,24 +108,23 @@ class Trials:
         metric: str,
         weights: str,
         ks: Sequence[int],
-        test: LabelledRows | None = None,
+        test: TrialFold | None = None,
     ) -> TrialScores:
         """Search once, and vote with each of these ks: on the scored rows, or else on `test`."""
         batches, kernel = self._found(scale, metric, min(max(ks), self.n_voters)), None
         if weights == "kernel":
             first = list(islice(batches, _GROUP_FOLDS))
-            batches, kernel = chain(first, batches), self._learn_kernel(first, max(ks))
+            batches, kernel = chain(first, batches), self._learn_kernel(first)
         if test:
-            batches = self._search_for(test, scale, metric, max(ks))
+            batches = self._search([test], scale, metric, max(ks))
         shape = len(ks), len(test.labels if test else self.scored)
         wrong, (brier, share, expected) = np.empty(shape, bool), np.zeros((3, *shape))
         for places, own, voters, hoods in batches:
             rule = VoteRule.of(voters, self.settings, weights, kernel)
             left_out, widest = None if self.is_grouped or test else own, np.zeros(0)
             for at in np.argsort(ks)[::-1]:
-                votes = rule.decide(
-                    hoods.narrow(ks[at]), voters.labels, own=left_out, with_shares=True
-                )
+                hoods = hoods.narrow(ks[at])
+                votes = rule.decide(hoods, voters.labels, own=left_out, with_shares=True)
                 wrong[at, places], share[at, places] = votes.winner != own, votes.share
                 errors = votes.shares - (own[:, None] == np.arange(votes.shares.shape[1]))
                 brier[at, places] = np.einsum("ij,ij->i", errors, errors)
@@ -131,60 +134,32 @@ class Trials:
         return TrialScores(wrong, brier, share, expected, kernel)
 
     def _found(self, scale: str, metric: str, k: int) -> Iterator[_Found]:
+        if not SCALES[scale].reads_labels:
+            return self._search(self._folds if self.is_grouped else [self._whole], scale, metric, k)
         if k > self.k_kept:
-            return self._search(scale, metric, k)
+            return self._search(self._folds, scale, metric, k)
         if (scale, metric) not in self._kept:
-            k = min(self.k_kept, self.n_voters)
-            self._kept[scale, metric] = list(self._search(scale, metric, k))
-        return iter(self._kept[scale, metric])
+            widest = min(self.k_kept, self.n_voters)
+            self._kept[scale, metric] = list(self._search(self._folds, scale, metric, widest))
+        return (each._replace(hoods=each.hoods.narrow(k)) for each in self._kept[scale, metric])
 
-    def _search(self, scale: str, metric: str, k: int) -> Iterator[_Found]:
-        training, threads = self.training, self.settings.threads
-        whole = TrialFold(np.arange(len(self.scored)), training, training)
-        in_folds = self.is_grouped or SCALES[scale].reads_labels
-        for places, learned_from, voters in self._folds if in_folds else [whole]:
-            geometry = Geometry(training.schema, self._scaling(scale, learned_from), metric)
-            index = Index(
-                geometry.coordinates(voters.filled, threads), geometry.distance, voters.labels
-            )
-            for span in self._batches(len(places), k):
-                rows = self.scored[places[span]]
-                if self.is_grouped:
-                    queries = geometry.coordinates(voters.fill(training.values[rows]))
-                    hoods = index.search(queries, k, threads=threads)
-                else:
-                    hoods = index.search(index.rows[rows], k, leave_out=rows, threads=threads)
-                yield _Found(places[span], training.labels[rows], voters, hoods)
+    def _search(self, among: list[TrialFold], scale: str, metric: str, k: int) -> Iterator[_Found]:
+        for fold in among:
+            finder = fold.finder(scale, metric, self.settings)
+            size = _CELLS_AT_ONCE // max(k, len(self.training.class_sizes))
+            for span in spans(len(fold.places), size):
+                hoods = finder.search(fold.queries.take(np.arange(span.start, span.stop)), k)
+                yield _Found(fold.places[span], fold.labels[span], fold.voters, hoods)
 
-    def _search_for(self, test: LabelledRows, scale: str, metric: str, k: int) -> Iterator[_Found]:
-        training, places = self.training, np.arange(len(test.labels))
-        scaling = learn_scaling(scale, training, self.settings.feature_weights)
-        geometry = Geometry(training.schema, scaling, metric)
-        index = Index(geometry.coordinates(training.filled), geometry.distance, training.labels)
-        for span in self._batches(len(places), k):
-            queries = geometry.coordinates(training.fill(test.values[span]))
-            hoods = index.search(queries, k, threads=self.settings.threads)
-            yield _Found(places[span], test.labels[span], training, hoods)
-
-    def _batches(self, n_queries: int, k: int) -> list[slice]:
-        return spans(n_queries, _CELLS_AT_ONCE // max(k, len(self.training.class_sizes)))
-
-    def _learn_kernel(self, batches: list[_Found], k: int) -> Kernel:
-        batches = [
-            each._replace(hoods=each.hoods.narrow(min(k, self.n_voters))) for each in batches
-        ]
+    def _learn_kernel(self, batches: list[_Found]) -> Kernel:
         distances = np.vstack([np.sort(each.hoods.distances, axis=1) for each in batches])
         agreement = np.vstack([_agreement(each) for each in batches])
         own, n = np.concatenate([each.own for each in batches]), len(self.training)
         return Kernel.learn(distances, agreement, self.training.class_sizes[own] / n, n)
 
-    def _scaling(self, scale: str, learned_from: Training) -> Scaling:
-        key = scale, id(learned_from)
-        if key not in self._scalings:
-            if SCALES[scale].reads_labels and len(learned_from) > _MOST_ROWS_LEARNED:
-                learned_from = learned_from.take(learned_from.sample(_MOST_ROWS_LEARNED))
-            self._scalings[key] = learn_scaling(scale, learned_from, self.settings.feature_weights)
-        return self._scalings[key]
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return self.training.sample(len(self.training))
 
     @cached_property
     def _group_splits(self) -> list[folds.Split]:
@@ -195,14 +170,25 @@ class Trials:
         return self._group_splits if self.is_grouped else folds.halves(self.training)
 
     @cached_property
+    def _whole(self) -> TrialFold:
+        """All the scored rows, for a scale that reads no labels."""
+        return self._fold(np.arange(len(self.scored)), self.training, self.training)
+
+    @cached_property
     def _folds(self) -> list[TrialFold]:
-        found = []
+        found, training, rows = [], self.training, self._order
         for learned, held in self._splits:
             if len(places := np.flatnonzero(held[self.scored])):
-                learned_from = self.training.take(np.flatnonzero(learned))
-                voters = learned_from if self.is_grouped else self.training
-                found.append(TrialFold(places, learned_from, voters))
+                voters = training.take(np.flatnonzero(learned)) if self.is_grouped else training
+                learned_from = training.take(rows[learned[rows]][:_MOST_ROWS_LEARNED])
+                found.append(self._fold(places, voters, learned_from))
         return found
+
+    def _fold(self, places: np.ndarray, voters: Training, learned_from: Training) -> TrialFold:
+        rows = self.scored[places]
+        queries = Queries.from_training(self.training, rows)
+        queries = queries if self.is_grouped else replace(queries, leave_out=rows)
+        return TrialFold(places, queries, self.training.labels[rows], voters, learned_from)
 
 
 def _agreement(found: _Found) -> np.ndarray:

@@ -17,7 +17,7 @@ from knnframe.classifier.choosing import (
 )
 from knnframe.classifier.contest import automatic_ks
 from knnframe.classifier.decision import costs_of, mistake_costs
-from knnframe.classifier.trials import LabelledRows, Trials
+from knnframe.classifier.trials import TrialFold, Trials
 from knnframe.errors import notify
 from knnframe.features import Oddities, Schema, Training, read_queries
 from knnframe.search import TIE
@@ -72,12 +72,13 @@ def compare_settings(
     return pd.DataFrame([row for _, row in rows], columns=["k", *SEARCHED, *varied, *scores])
 
 
-def _encoded(test: pd.DataFrame, trials: Trials) -> LabelledRows:
+def _encoded(test: pd.DataFrame, trials: Trials) -> TrialFold:
     training, schema, oddities = trials.training, trials.training.schema, Oddities()
-    values = read_queries(test, training, oddities, trials.settings.threads).values
+    queries = read_queries(test, training, oddities, trials.settings.threads)
     for notice in oddities.notices():
         notify(notice)
-    return LabelledRows(values, schema.classes.codes(schema.column(test, schema.label).cells))
+    labels = schema.classes.codes(schema.column(test, schema.label).cells)
+    return TrialFold(np.arange(len(test)), queries, labels, training, training)
 
 
 def _values(name: str, given: Any) -> list[Any]:
@@ -98,7 +99,7 @@ def _checked(name: str, values: list[Any]) -> list[Any]:
 def _compared(
     trials: Trials,
     asked: Mapping[str, list[Any]],
-    test: LabelledRows | None,
+    test: TrialFold | None,
     costs: np.ndarray | None,
 ) -> Iterator[tuple[list[Any], list[float], tuple[float, float]]]:
     """Each combination with its error rates and its rank. Equals go by their Brier score."""
@@ -112,7 +113,7 @@ def _compared(
         dict.fromkeys(each for value in asked[name] for each in candidates(name, value, training))
         for name in SEARCHED
     ]
-    is_empty = np.isnan(test.values if test else training.values[trials.scored]).all(axis=1)
+    is_empty = np.isnan(test.queries.values if test else training.values[trials.scored]).all(axis=1)
     worth = _worth(test.labels if test else training.labels[trials.scored], costs)
     for scale, metric, weights in product(*options):
         ks = list(
@@ -132,7 +133,7 @@ def _worth(labels: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
     return worth / (worth.sum() or 1.0)
 
 
-def _ks(given: int | str, trials: Trials, weights: str, test: LabelledRows | None) -> list[int]:
+def _ks(given: int | str, trials: Trials, weights: str, test: TrialFold | None) -> list[int]:
     if given == "auto":
         return automatic_ks(trials.n_voters, weights)
     k = resolve_k(given, len(trials.training))

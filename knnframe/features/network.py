@@ -25,14 +25,18 @@ class Network:
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
         """The logits, (n, classes), of (n, inputs) values."""
-        sums = on_grid(inputs) @ self.first + self.bias
+        sums = on_grid(inputs) @ self.first
+        sums += self.bias
         hidden, direct = np.hsplit(sums, [len(self.second)])
         return on_grid(np.maximum(hidden, 0)) @ self.second + direct
 
 
 def on_grid(values: np.ndarray) -> np.ndarray:
     """Round to multiples of 2**-16. Sums of products of these are exact below 2**21."""
-    return np.rint(np.multiply(values, 2.0**16, dtype=float)) * 2.0**-16
+    # The last bit of a float64 of this size is worth 2**-16.
+    rounded = np.add(values, 1.5 * 2**36, dtype=float)
+    rounded -= 1.5 * 2**36
+    return rounded
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
