@@ -15,7 +15,7 @@ from knnframe.extras import is_partitioned
 from knnframe.loaders import source_name
 from knnframe.loaders.frames import exact, find_name, ordinary_type
 
-_CELLS_WORTH_A_VIEW = 1 << 15
+_FEW_CELLS = 1 << 17
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -221,14 +221,22 @@ def require_column(frame: pd.DataFrame, name: Hashable, otherwise: str = "the ta
     return found
 
 
-def columns_at(frame: pd.DataFrame, places: list[int], n_rows: int | None = None) -> pd.DataFrame:
-    """The columns at these positions: a view where they are adjacent, unless a copy is quicker."""
+def holds_numbers(dtype: Any) -> bool:
+    """Whether a dtype is NumPy's for real numbers or truth values, which need no reading."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def numbers_at(frame: pd.DataFrame, places: list[int]) -> np.ndarray | None:
+    """These columns as one array, maybe the frame's own memory, if they all hold numbers."""
+    dtypes = frame.dtypes.to_numpy()
+    if not all(map(holds_numbers, wanted := set(dtypes[places]))):
+        return None
+    if frame.size <= _FEW_CELLS and all(map(holds_numbers, set(dtypes))):
+        # pandas takes longer to pick columns than to convert them all.
+        return frame.to_numpy(np.float64)[:, places]
     is_adjacent = places and places == list(range(places[0], places[-1] + 1))
-    if is_adjacent and (frame.size > _CELLS_WORTH_A_VIEW or len(places) == frame.shape[1]):
-        if len(places) < frame.shape[1]:
-            frame = frame.iloc[:, places[0] : places[-1] + 1]
-        return frame if n_rows is None else frame.iloc[:n_rows]
-    return (frame if n_rows is None else frame.iloc[:n_rows]).take(places, axis=1)
+    columns = frame.iloc[:, places[0] : places[-1] + 1] if is_adjacent else frame.take(places, 1)
+    return columns.to_numpy(None if len(wanted) == 1 else np.float64)
 
 
 def ids_of(frame: pd.DataFrame, id_column: Hashable | None) -> pd.Index:

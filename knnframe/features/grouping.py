@@ -1,6 +1,6 @@
 """Which rows must share a fold: those of one id, and copies. And which rows come first in time."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -47,33 +47,40 @@ def _repeats(index: pd.Index, level: Hashable) -> bool:
     return not index.get_level_values(level).is_unique
 
 
-def repeating_id(
-    frame: pd.DataFrame, ids: Iterable[Hashable], labels: np.ndarray
-) -> Hashable | None:
-    """Of these columns, the one that names patients, say, and not their rows or their classes."""
-    sizes = {name: frame[name].nunique() for name in ids if not Column(frame, name).is_nested}
-    repeats = {name: frame[name].count() - size for name, size in sizes.items()}
-    fewest = max(_FEWEST_GROUPS, 2 * (labels.max() + 1))
+def count_groups(cells: pd.Series, labels: np.ndarray) -> np.ndarray:
+    """Count an id's filled cells, its values, the pairs of rows that share one, and those pairs
+    that share a label too. The counts add up over parts of a table that share no value."""
+    codes, distinct = pd.factorize(cells)
+    groups, labels = codes[codes >= 0], labels[codes >= 0]
+    n_pairs = _count_pairs(np.bincount(groups))
+    alike = np.unique_counts(groups * (labels.max() + 1) + labels).counts if n_pairs else groups[:0]
+    return np.array([len(groups), len(distinct), n_pairs, _count_pairs(alike)])
+
+
+def repeating_id(counts: Mapping[Hashable, np.ndarray], class_sizes: np.ndarray) -> Hashable | None:
+    """Of some ids with their `count_groups`, the one that names patients, say, and not their rows
+    or their classes."""
+    n, fewest = int(class_sizes.sum()), max(_FEWEST_GROUPS, 2 * len(class_sizes))
 
     def precedence(name: Hashable) -> tuple[float, bool, int, str]:
+        n_filled, n_groups, n_pairs, n_alike = counts[name].tolist()
+        chance = _count_pairs(class_sizes) / (n * (n - 1) / 2)
+        # By how many standard errors two rows of a group share a label more often than any two.
+        agreement = (n_alike - chance * n_pairs) / (n_pairs * chance * (1 - chance)) ** 0.5
         # Where the labels do not tell, a patient beats a hospital and an id that was pasted twice.
-        agreement = max(_label_agreement(group_codes(frame[name]), labels), _CLEAR_AGREEMENT)
-        return agreement, 20 * repeats[name] >= len(frame), sizes[name], str(name)
+        return (
+            max(agreement, _CLEAR_AGREEMENT),
+            20 * (n_filled - n_groups) >= n,
+            n_groups,
+            str(name),
+        )
 
-    found = [name for name, size in sizes.items() if size >= fewest and repeats[name]]
-    return max(found, key=precedence) if len(found) > 1 else next(iter(found), None)
+    found = [name for name, its in counts.items() if fewest <= its[1] < its[0]]
+    return max(found, key=precedence, default=None)
 
 
-def _label_agreement(groups: np.ndarray, labels: np.ndarray) -> float:
-    """By how many standard errors two rows of a group share a label more often than any two."""
-
-    def count_pairs(codes: np.ndarray) -> int:
-        sizes = np.unique_counts(codes).counts
-        return int(sizes @ (sizes - 1)) // 2
-
-    by_chance = count_pairs(labels) / (len(labels) * (len(labels) - 1) / 2)
-    n_pairs, n_agreeing = count_pairs(groups), count_pairs(groups * (labels.max() + 1) + labels)
-    return (n_agreeing - by_chance * n_pairs) / (n_pairs * by_chance * (1 - by_chance)) ** 0.5
+def _count_pairs(sizes: np.ndarray) -> int:
+    return int(sizes @ (sizes - 1)) // 2
 
 
 def group_codes(cells: pd.Series) -> np.ndarray:

@@ -19,8 +19,8 @@ from knnframe.features.encoders import (
     kind_of,
 )
 from knnframe.features.encoders.categories import ID_BY_VALUES
-from knnframe.features.encoders.numbers import COUNTER, MOST_REPEATS, common_step
-from knnframe.features.frames import columns_at, name_of, require_column
+from knnframe.features.encoders.numbers import COUNTER, MOST_REPEATS
+from knnframe.features.frames import holds_numbers, name_of, numbers_at, require_column
 from knnframe.features.names import is_id_by_name, may_name_an_id, may_name_people, names_a_date
 from knnframe.loaders.markers import MISSING_NUMBER
 from knnframe.settings import Settings, refused
@@ -137,7 +137,7 @@ def _last_resorts(frame: pd.DataFrame, left_out: dict[Hashable, str]) -> Roles:
 
 
 def _is_empty(column: Column) -> bool:
-    if (is_missing := column.cells.isna().all()) or column.is_numeric or column.is_nested:
+    if (is_missing := column.cells.count() == 0) or column.is_numeric or column.is_nested:
         return bool(is_missing)
     if column.cells.dtype.kind in "Mm" or column.some_cells.nunique() > len(MISSING_NUMBER):
         return False
@@ -149,24 +149,21 @@ def _plain_numbers(
 ) -> dict[Hashable, Encoder]:
     """Clear most numbers by their first rows, so that a wide table is not read column by column."""
     places = {name: at for at, name in enumerate(frame.columns.tolist())}
-    kinds = dict(zip(places, (dtype.kind for dtype in frame.dtypes.to_numpy()), strict=True))
-    names = [name for name in names if kinds[name] in "fiub"]
+    dtypes = dict(zip(places, frame.dtypes.to_numpy(), strict=True))
+    names = [name for name in names if holds_numbers(dtypes[name])]
     names = [name for name in names if not _may_tell(_DIGITS.sub("0", str(name)))]
     if not are_named:
-        head = columns_at(frame, [places[name] for name in names], _FIRST_ROWS)
-        values = head.to_numpy(np.float64, na_value=np.nan)
-        names = list(compress(names, _are_no_counters(values, len(frame))))
-    return {name: NumberEncoder(name, kinds[name] == "b") for name in names}
+        head = numbers_at(frame.iloc[:_FIRST_ROWS], [places[name] for name in names])
+        names = list(compress(names, _are_no_counters(np.asarray(head, np.float64))))
+    return {name: NumberEncoder(name, dtypes[name].kind == "b") for name in names}
 
 
-def _are_no_counters(head: np.ndarray, n_rows: int) -> np.ndarray:
+def _are_no_counters(head: np.ndarray) -> np.ndarray:
+    """Which columns have fractions, or too many repeats."""
     is_clear = (head > np.floor(head)).any(axis=0)
     if not is_clear.all():
         head = np.sort(head, axis=0)
         is_clear |= (head[1:] == head[:-1]).sum(axis=0) > 2 * MOST_REPEATS * len(head)
-        others = head[:, ~is_clear]
-        # A counter is never this sparse.
-        is_clear[~is_clear] = others[-1] > others[0] + 2 * n_rows * common_step(others)
     return is_clear
 
 

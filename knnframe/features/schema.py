@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import compress, pairwise
 from typing import NamedTuple, Self
 
@@ -13,8 +13,9 @@ from knnframe.errors import no_such_column, option, quoted
 from knnframe.features.column import Column
 from knnframe.features.encoders import Encoder
 from knnframe.features.encoders.text import FREE_TEXT
-from knnframe.features.frames import columns_at, find_column, flat_index, name_of
+from knnframe.features.frames import find_column, flat_index, name_of, numbers_at
 from knnframe.features.levels import Levels
+from knnframe.features.names import is_id_by_name
 from knnframe.features.roles import ID_REASONS, with_reasons
 from knnframe.threads import spans, thread_map
 
@@ -111,11 +112,6 @@ class Schema:
         return np.array([each.is_rigid for each in self.columns], bool)[self.origins]
 
     @cached_property
-    def weight_groups(self) -> np.ndarray:
-        """For each encoded column, the first of those that share its weight."""
-        return np.where(self.rigid, self.starts[self.origins], np.arange(len(self.origins)))
-
-    @cached_property
     def optional(self) -> np.ndarray:
         """Which encoded columns count only under a scale that reads the labels."""
         ends = self.starts + [each.width - each.n_optional for each in self.columns]
@@ -132,13 +128,9 @@ class Schema:
         return np.array([each.is_plain for each in self.columns], bool)
 
     @cached_property
-    def _plain_names(self) -> list[Hashable]:
-        return list(compress(self.names, self._plain))
-
-    @property
     def is_plain(self) -> bool:
         """Whether all the features are the user's own numbers."""
-        return len(self._plain_names) == len(self.columns)
+        return bool(self._plain.all())
 
     def with_categories(self, values: Mapping[Hashable, pd.Series]) -> Self:
         """A schema that was learned from a sample, given all the values of its categories."""
@@ -147,6 +139,20 @@ class Schema:
             for each in self.columns
         )
         return replace(self, columns=tuple(columns))
+
+    def id_candidates(self, frame: pd.DataFrame) -> list[Hashable]:
+        """The columns that would be the group if their values repeated."""
+        used = {self.label, *self.sources}
+        others = (Column(frame, name) for name in frame.columns.tolist() if name not in used)
+        ids = (each for each in others if each.name == self.id or is_id_by_name(each.cells))
+        return [each.name for each in ids if not each.is_nested]
+
+    def with_found_group(self, group: Hashable | None) -> Self:
+        """The schema with an id whose values repeat for its group, if there is one."""
+        if group is None:
+            return self
+        left_out = {name: reason for name, reason in self.left_out.items() if name != group}
+        return replace(self, group=group, is_group_found=True, left_out=left_out)
 
     def likely_ids(self) -> list[Hashable]:
         """The columns left out as ids, likeliest first."""
@@ -235,8 +241,8 @@ class Schema:
             places |= {name: places[self.column(frame, name).name] for name in missing}
         few = frame.to_numpy(object) if len(frame) <= _FEW_ROWS else None
         # Numbers that need no reading are taken all at once, which keeps a wide table quick.
-        plain = [places[name] for name in self._plain_names]
-        numbers = _numbers_at(frame, plain, few)
+        plain = [places[name] for name in compress(self.names, self._plain.tolist())]
+        numbers = numbers_at(frame, plain) if few is None else _if_numbers(few.take(plain, axis=1))
         if numbers is not None and self.is_plain:
             return numbers
 
@@ -258,17 +264,8 @@ class Schema:
         return block
 
 
-def _numbers_at(
-    frame: pd.DataFrame, places: list[int], objects: np.ndarray | None
-) -> np.ndarray | None:
-    """These columns as one array, if they hold nothing but plain numbers."""
-    if objects is not None:
-        cells = objects.take(places, axis=1)
-        return cells if set(map(type, cells.flat)) <= _PLAIN_CELLS else None
-    dtypes = set(frame.dtypes.to_numpy()[places])
-    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-        return columns_at(frame, places).to_numpy(None if len(dtypes) == 1 else np.float64)
-    return None
+def _if_numbers(cells: np.ndarray) -> np.ndarray | None:
+    return cells if set(map(type, cells.flat)) <= _PLAIN_CELLS else None
 
 
 def _row_major(block: np.ndarray, threads: int | None) -> Matrix:
@@ -284,7 +281,5 @@ def _row_major(block: np.ndarray, threads: int | None) -> Matrix:
         values[:] = block
         return Matrix(values, values.sum(axis=0), values.sum(axis=0))
     pieces = spans(n_rows, max(64, _CELLS_AT_ONCE // width))
-    if len(pieces) == 1:
-        return Matrix(values, *copy(pieces[0]))
-    lows, highs = zip(*thread_map(copy, pieces, threads), strict=True)
-    return Matrix(values, np.min(lows, axis=0), np.max(highs, axis=0))
+    lows, highs = zip(*thread_map(copy, pieces, threads if len(pieces) > 8 else 1), strict=True)
+    return Matrix(values, reduce(np.minimum, lows), reduce(np.maximum, highs))

@@ -57,7 +57,7 @@ class LabelledSample:
     def of(cls, training: Training, used: np.ndarray) -> Self:
         """Prepare to learn about the features that `used` marks."""
         sample = training.take(training.sample(_LEARNING_ROWS))
-        categorical = training.schema.categorical
+        schema, categorical = training.schema, training.schema.categorical
         order = training.column_order[used[training.column_order]]
         numbers, categories = order[~categorical[order]], order[categorical[order]]
         centre, units = _standard(sample, training)
@@ -67,7 +67,11 @@ class LabelledSample:
         levels = _few_levels(sample.filled[:, categories])
         codes = np.hstack([quantile_bins(scaled, int(labels.max()) + 1), levels])
         features = np.concatenate([numbers, categories])
-        ties = pd.factorize(training.schema.weight_groups[features])[0]
+        ties = pd.factorize(
+            np.where(schema.rigid, schema.starts[schema.origins], -1 - np.arange(len(used)))[
+                features
+            ]
+        )[0]
         told = pd.Series(information(codes, labels)).groupby(ties).transform("max").to_numpy()
         return cls(
             _examples(scaled, levels, labels, ties),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce, wraps
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from knnframe.features import grouping
 from knnframe.features.column import Column
 from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
 from knnframe.features.label import DECLARED_CLASSES, guess_label, read_classes, refuse_measurement
-from knnframe.features.names import is_id_by_name
+from knnframe.features.levels import Levels
 from knnframe.features.roles import choose_features, named_columns, named_features
 from knnframe.features.schema import LONG_AXIS, Schema
 from knnframe.loaders.provenance import reading_of, remember
@@ -27,16 +27,16 @@ _CELLS_AT_ONCE = 1 << 16
 type Moments = tuple[int, np.ndarray, np.ndarray]
 
 
-def _fact[Value](find: Callable[[Training], Value]) -> Callable[[Training], Value]:
-    """Look a fact up in `Training.known`, and else find it from the rows and keep it there."""
+class _Fact[Value]:
+    """A property that is looked up in `Training.known`, and else found and kept there."""
 
-    @wraps(find)
-    def look_up(training: Training) -> Value:
-        if find.__name__ not in training.known:
-            training.known[find.__name__] = find(training)
-        return training.known[find.__name__]
+    def __init__(self, find: Callable[[Training], Value]) -> None:
+        self._find, self._name = find, find.__name__
 
-    return look_up
+    def __get__(self, training: Training, owner: type) -> Value:
+        if self._name not in training.known:
+            training.known[self._name] = self._find(training)
+        return training.known[self._name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +120,7 @@ class Training:
             )
         return require_column(self.frame, name)
 
-    @property
-    @_fact
+    @_Fact
     def table_columns(self) -> list[Hashable]:
         return self.frame.columns.tolist()
 
@@ -130,35 +129,29 @@ class Training:
         """What the rows of `frame` are called."""
         return ids_of(self.frame, self.schema.id)
 
-    @property
-    @_fact
+    @_Fact
     def ids_are_unique(self) -> bool:
         return self.ids.is_unique
 
-    @property
-    @_fact
+    @_Fact
     def n_unlabelled(self) -> int:
         return len(self.frame) - len(self)
 
-    @property
-    @_fact
+    @_Fact
     def class_sizes(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.schema.classes))
 
-    @property
-    @_fact
+    @_Fact
     def rarest_class(self) -> int:
         """In the whole table, so that all folds agree; the last of equals."""
         return len(self.class_sizes) - 1 - int(self.class_sizes[::-1].argmin())
 
-    @property
-    @_fact
+    @_Fact
     def is_complete(self) -> bool:
         """Whether no value is missing."""
         return not np.isnan(self.values.min())
 
-    @property
-    @_fact
+    @_Fact
     def n_missing(self) -> np.ndarray:
         """How many values each encoded column lacks."""
         if self.is_complete:
@@ -196,15 +189,13 @@ class Training:
     def filled(self) -> np.ndarray:
         return self.values if self.is_complete else self.fill(self.values)
 
-    @property
-    @_fact
+    @_Fact
     def extremes(self) -> tuple[np.ndarray, np.ndarray]:
         """Each encoded column's least and greatest value."""
         lows, highs = zip(*((p.min(axis=1), p.max(axis=1)) for p in self._pieces()), strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
-    @property
-    @_fact
+    @_Fact
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Each encoded column's mean and standard deviation (ddof 0)."""
         n, mean, squares = reduce(_pooled, self.partial_moments())
@@ -232,8 +223,7 @@ class Training:
             piece = self.filled[span].T
             yield piece if len(piece) >= LONG_AXIS else np.ascontiguousarray(piece)
 
-    @property
-    @_fact
+    @_Fact
     def column_order(self) -> np.ndarray:
         """An order of the encoded columns that rests on their content, then on their names."""
         names = np.array([str(name) for name in self.schema.names])[self.schema.origins]
@@ -247,8 +237,7 @@ class Training:
         """A hash a row, shared by rows with identical features."""
         return hashing.fingerprints(self.values, self.column_order)
 
-    @property
-    @_fact
+    @_Fact
     def keys(self) -> np.ndarray:
         """A distinct hash a row, that depends on neither row order nor the classes' names."""
         keys = self.points
@@ -272,6 +261,14 @@ class Training:
     def units(self) -> np.ndarray | None:
         """A number for each row, shared by those that must share a fold; None if none must."""
         return grouping.joined(self.groups, self.copies)
+
+    def has_group(self, cells: pd.Series) -> np.ndarray:
+        """Which of these values of the group column some training row has."""
+        return self._group_levels.codes(cells) >= 0
+
+    @cached_property
+    def _group_levels(self) -> Levels:
+        return Levels.of(self.frame[self.schema.group].iloc[self.positions])[0]
 
     def has_copy_of(self, values: np.ndarray) -> np.ndarray:
         """Which of these rows have an identical training row."""
@@ -329,7 +326,8 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
     if labels.min() < 0:
         subset = np.flatnonzero(labels >= 0)
         labelled, labels = frame.iloc[subset], labels[subset]
-    refuse_measurement(frame, label, classes, np.bincount(labels), settings)
+    sizes = np.bincount(labels)
+    refuse_measurement(frame, label, classes, sizes, settings)
     columns, left_out = choose_features(labelled, label, settings)
     id_column, group, time, *_ = (
         None if name is None else require_column(frame, name)
@@ -337,24 +335,17 @@ def read_training(data: Any, label: Hashable | None, settings: Settings) -> Trai
     )
     schema = Schema(label, guess, classes, columns, left_out, id_column, group, time)
     if settings.group is None:
-        schema = _with_found_group(schema, labelled, labels)
+        ids = schema.id_candidates(labelled)
+        counts = {name: grouping.count_groups(labelled[name], labels) for name in ids}
+        schema = schema.with_found_group(grouping.repeating_id(counts, sizes))
     values, low, high = schema.encode(labelled, settings.threads)
     groups = None if schema.group is None else grouping.group_codes(labelled[schema.group])
     times = None if time is None else grouping.read_times(Column(labelled, time))
-    known = {} if np.isnan(low).any() else {"is_complete": True, "extremes": (low, high)}
+    known: dict[Any, Any] = {"class_sizes": sizes}
+    if not np.isnan(low).any():
+        known |= {"is_complete": True, "extremes": (low, high)}
     finds_copies = settings.group is not False
     return Training(schema, frame, subset, values, labels, groups, known, None, times, finds_copies)
-
-
-def _with_found_group(schema: Schema, frame: pd.DataFrame, labels: np.ndarray) -> Schema:
-    """Take an id whose values repeat for the group."""
-    used = {schema.label, *schema.sources}
-    others = (name for name in frame.columns.tolist() if name not in used)
-    ids = [name for name in others if name == schema.id or is_id_by_name(frame[name])]
-    if (group := grouping.repeating_id(frame, ids, labels)) is None:
-        return schema
-    left_out = {name: reason for name, reason in schema.left_out.items() if name != group}
-    return replace(schema, group=group, is_group_found=True, left_out=left_out)
 
 
 def find_label(

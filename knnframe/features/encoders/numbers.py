@@ -156,26 +156,24 @@ def _may_be_dates(numbers: np.ndarray) -> bool:
     return numbers.min() >= (first_day if numbers.max() <= last_day else _EARLIEST_DATE_NUMBER)
 
 
+@np.errstate(over="ignore")
 def _counts_rows(column: Column, numbers: np.ndarray) -> bool:
     """Whole numbers that hardly repeat and skip few steps, in whatever order the rows stand."""
     if (numbers != np.floor(numbers)).any():
         return False
     if names_a_saved_index(column.name):
         return True
-    distinct = np.unique(numbers)
-    least, n_rows, step = distinct[0], len(distinct), common_step(distinct)
-    span = (distinct[-1] - least) / step + 1
-    unbroken = span == n_rows and n_rows >= (12 if least in (0, 1) and step == 1 else 30)
-    if unbroken or (n_rows >= 50 and span <= 2 * n_rows):
-        return n_rows >= (1 - MOST_REPEATS) * len(numbers)
-    return may_name_an_id(column.name) and n_rows == len(numbers)
-
-
-def common_step(ascending: np.ndarray) -> np.ndarray:
-    """The largest whole number that divides all the gaps in each column; at least 1."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        gaps = np.diff(ascending, axis=0)
-    return np.maximum(np.gcd.reduce(np.where(gaps < 2**53, gaps, 0).astype(np.int64), axis=0), 1)
+    ascending = np.sort(numbers)
+    gaps = np.diff(ascending)
+    n_distinct = np.count_nonzero(gaps) + 1
+    if n_distinct < (1 - MOST_REPEATS) * len(numbers):
+        return False
+    step = max(np.gcd.reduce(gaps[gaps < 2**53].astype(np.int64)), 1)
+    span = (ascending[-1] - ascending[0]) / step + 1
+    fewest = 12 if ascending[0] in (0, 1) and step == 1 else 30
+    if (span == n_distinct >= fewest) or (n_distinct >= 50 and span <= 2 * n_distinct):
+        return True
+    return may_name_an_id(column.name) and n_distinct == len(numbers)
 
 
 def _stray_word(column: Column, is_word: np.ndarray) -> KnnframeError:

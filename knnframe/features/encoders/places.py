@@ -11,6 +11,7 @@ from knnframe.errors import option
 from knnframe.features.column import Column
 from knnframe.features.encoders.base import Encoder
 from knnframe.features.encoders.numbers import NumberEncoder
+from knnframe.names import unused_name
 
 _EARTH_RADIUS_KM = 6371.0088
 
@@ -31,9 +32,7 @@ class PlaceEncoder(Encoder):
 
     @classmethod
     def of(cls, latitude: Column, longitude: Column) -> Self:
-        name = "place"
-        while name in latitude.frame.columns:
-            name += "_"
+        name = unused_name("place", latitude.frame.columns)
         return cls(name, NumberEncoder.learn(latitude), NumberEncoder.learn(longitude))
 
     def encode(self, *columns: Column) -> np.ndarray:
