@@ -1,8 +1,8 @@
-"""Results -> tables, Markdown, HTML and the terminal. Nothing is computed here.
+"""Results -> tables, Markdown, HTML and the terminal.
 
 `classification`, `tuning` and `auditing` each describe a result once, as a `document.Report`.
-`markdown`, `page` and `terminal` render it, `tables` streams frames to files, and `writing` puts
-it all in a `folder`.
+`pages` and `terminal` render it, `tables` streams frames to files, and `writing` puts it all in
+a `folder`.
 """
 
 from knnframe.report.tables import to_csv, to_markdown, to_parquet, write_table

@@ -11,7 +11,7 @@ from knnframe.evaluation.auditing import LEAST_SUPPORT, MOST_AGREEMENT
 from knnframe.evaluation.findings import MOST_CASES
 from knnframe.report import sections
 from knnframe.report.document import Block, Heading, Paragraph, Report, Table
-from knnframe.report.sections import Context, left_to
+from knnframe.report.sections import Context
 from knnframe.report.tables import with_first
 from knnframe.report.wording import model_line, named, percent, shown
 from knnframe.report.writing import Draft, ReportOptions, Written, write_report
@@ -52,12 +52,12 @@ def _describe(audit: Audit, suspects: pd.DataFrame, context: Context) -> Report:
             "source.",
         ],
         guess=context.guess,
-        notices=[*filter(None, [context.omission]), *audit.training.notices(), *audit.notices()],
+        notices=[*audit.training.notices(), *audit.notices()],
         settings=model_line(model, audit.in_force),
         choice=model.choice,
         sections=lambda: _sections(audit, context),
         excerpts=lambda limits: [excerpt(limits.rows)],
-        facts=lambda: sections.model_facts(model) | facts,
+        facts=sections.model_facts(model) | facts,
     )
 
 
@@ -73,8 +73,14 @@ def _verdict(n_suspects: int, n_rows: int) -> str:
 
 
 def _sections(audit: Audit, context: Context) -> Iterator[Block]:
-    if len(audit.suspects):
-        yield from _suspects(audit, context)
+    if n_suspects := len(audit.suspects):
+        yield Heading("Suspects, worst first")
+        yield Paragraph(
+            "Agreement is the share of the vote for the row's own label. The witnesses are its "
+            f"neighbours with the suggested label, nearest first. {context.naming}".strip()
+        )
+        yield _listing(audit, context, _MOST_SUSPECTS, _MOST_WITNESSES)
+        yield context.rest_of("suspects", n_suspects - _MOST_SUSPECTS, "suspect")
         yield from _their_neighbors(audit, context)
     yield from sections.model_blocks(audit.model, audit.in_force, context)
     yield from sections.closing(context)
@@ -94,18 +100,6 @@ def _listing(audit: Audit, context: Context, most: int, most_witnesses: int) -> 
 
 def _some(ids: Sequence[Any], most: int) -> str:
     return ", ".join(map(shown, ids[:most])) + f" and {len(ids) - most:,} more" * (len(ids) > most)
-
-
-def _suspects(audit: Audit, context: Context) -> Iterator[Block]:
-    yield Heading("Suspects, worst first")
-    yield Paragraph(
-        "Agreement is the share of the vote for the row's own label. The witnesses are its "
-        f"neighbours with the suggested label, nearest first. {context.naming}".strip()
-    )
-    yield _listing(audit, context, _MOST_SUSPECTS, _MOST_WITNESSES)
-    yield from left_to(
-        len(audit.suspects) - _MOST_SUSPECTS, "suspect", context.place_of("suspects")
-    )
 
 
 def _their_neighbors(audit: Audit, context: Context) -> Iterator[Block]:

@@ -34,7 +34,7 @@ def drawn(figure: Figure, axes: Axes | None) -> Axes:
 
 def as_svg(figure: Figure, number: int) -> tuple[str, str]:
     """An <svg> element and its caption. Text stays text, so the reader's own fonts show it."""
-    style = ["default", {"svg.fonttype": "none", "svg.hashsalt": f"figure{number}"}]
+    style: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": f"figure{number}"}]
     with matplotlib.style.context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         sheet, svg = figures.Figure(figure.inches, layout="constrained"), StringIO()

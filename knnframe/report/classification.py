@@ -1,6 +1,6 @@
 """The report of a classification: its tables, its verdict and its facts."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,31 +8,28 @@ import numpy as np
 import pandas as pd
 
 from knnframe.classifier.answers import Progress
-from knnframe.errors import counted
-from knnframe.evaluation import Batch, Run, Scores
+from knnframe.errors import counted, quoted
+from knnframe.evaluation import Batch, Findings, Run, Scores
 from knnframe.evaluation.findings import MOST_FIRST_PREDICTIONS
 from knnframe.evaluation.views import Marks
-from knnframe.report import cases, confusion, sections, verdict, wording
+from knnframe.report import cases, confusion, sections, wording
 from knnframe.report.document import Block, Figure, Limits, Report
-from knnframe.report.run_sections import all_sections
+from knnframe.report.run_sections import FEWEST_ROWS, all_sections, telling_importance
 from knnframe.report.sections import Context
 from knnframe.report.tables import flattened, with_first
-from knnframe.report.wording import named, percent
+from knnframe.report.wording import joined, named, percent
 from knnframe.report.writing import Draft, ReportOptions, Written, write_report
 lazy from knnframe.report.figures import figures_of
 
-#: The tables that a run has if any row was scored.
-_SCORE_TABLES: dict[str, Callable[[Scores], pd.DataFrame]] = {
-    "confusion": confusion.for_file,
-    "per_class": lambda scores: flattened(scores.per_class),
-}
 _SCORE_FACTS = (
     *("n_evaluated", "n_errors", "error_rate", "error_interval", "accuracy"),
     *("balanced_accuracy", "baseline_error_rate", "coverage"),
 )
 _RANKING_FACTS = ("positive", "auc", "average_precision", "log_loss", "brier")
 _UNSCORED = "No query has a label, so there is no error rate."
-_MOST_CLASSES_NAMED = 3
+_MOST_CLASSES_NAMED, _MOST_DRIVERS = 3, 3
+#: The terminal names a class that is missed this often, and this many times as often as any row.
+_OFTEN, _TIMES_AS_OFTEN = 0.2, 1.5
 #: With more classes than this, `probabilities` has only each row's likeliest few.
 _MOST_PROBABILITY_COLUMNS, _LIKELIEST = 30, 5
 
@@ -44,11 +41,11 @@ def write_run(run: Run, options: ReportOptions, progress: Progress | None = None
         marks = Marks() if options.html else None
         unlabelled = _stream(run, draft, marks, progress)
         if scores := run.scores:
-            for name, table_of in _SCORE_TABLES.items():
-                draft.write(name, table_of(scores))
+            draft.write("confusion", confusion.for_file(scores))
+            draft.write("per_class", flattened(scores.per_class))
         return describe(run, draft.context, figures_of(run, marks) if marks else {}, unlabelled)
 
-    tables = ["predictions", "probabilities", "neighbors", *_SCORE_TABLES]
+    tables = ["predictions", "probabilities", "neighbors", "confusion", "per_class"]
     return write_report("classify", run.training, options, tables, work)
 
 
@@ -100,16 +97,16 @@ def describe(
     return Report(
         title=context.title("Predicting"),
         verdict=_score_verdict(run, scores) if scores else _verdict(run),
-        details=list(verdict.details(findings, scores, context)) if scores else [],
-        remarks=list(verdict.remarks(findings, scores)) if scores else [_UNSCORED],
+        details=list(_details(findings, scores, context)) if scores else [],
+        remarks=list(_remarks(findings, scores)) if scores else [_UNSCORED],
         guess=context.guess,
-        notices=[*filter(None, [context.omission]), *findings.notices],
+        notices=findings.notices,
         settings=wording.model_line(findings.model, run.settings),
         choice=findings.model.choice,
         fold_choice=wording.fold_line(findings),
         sections=partial(all_sections, run, context, figures, unlabelled),
         excerpts=partial(_excerpts, run, context),
-        facts=partial(_facts, run),
+        facts=_facts(run),
     )
 
 
@@ -135,7 +132,87 @@ def _verdict(run: Run) -> str:
         parts.append(f"{n_others:,} as other classes")
     if n_unanswered := n_queries - int(counts.sum()):
         parts.append(f"{n_unanswered:,} without a prediction")
-    return f"Classified {counted(n_queries, 'row')}{': ' * bool(parts)}{wording.joined(parts)}."
+    return f"Classified {counted(n_queries, 'row')}{': ' * bool(parts)}{joined(parts)}."
+
+
+def _details(findings: Findings, scores: Scores, context: Context) -> Iterator[str]:
+    """What a reader needs beside the error rate to judge it."""
+    low, high = map(percent, scores.error_interval)
+    yield f"The 95% interval for the error rate is {low} to {high}."
+    yield (
+        f"Accuracy is {percent(scores.accuracy)}, and balanced accuracy "
+        f"{percent(scores.balanced_accuracy)}."
+    )
+    yield _baseline(scores)
+    if _is_lopsided(scores):
+        yield _most_missed(scores)
+    if scores.coverage == 0:
+        yield "No row got a prediction, so all count as wrong."
+    elif scores.coverage < 1:
+        yield (
+            f"{percent(scores.coverage)} of rows got a prediction, and "
+            f"{percent(scores.accuracy / scores.coverage)} of those are right; the rows without "
+            "one count as wrong."
+        )
+    if findings.n_copies:
+        rows = counted(findings.n_copies, "evaluated row has", "evaluated rows have")
+        yield f"{rows} an identical training row{_others(findings.error_rate_without_copies)}."
+    if findings.n_in_shared_groups:
+        rows = counted(findings.n_in_shared_groups, "test row has", "test rows have")
+        group, others = quoted(context.training.schema.group), findings.error_rate_in_new_groups
+        yield f"{rows} a {group} that training has too{_others(others)}."
+    if n_unlabelled := findings.n_queries - scores.n_evaluated:
+        rows = counted(n_unlabelled, "row without a label was", "rows without a label were")
+        yield f"{rows} classified too; see {context.place_of('predictions')}."
+
+
+def _remarks(findings: Findings, scores: Scores) -> Iterator[str]:
+    """What a page has room for, and a terminal has not."""
+    if scores.n_errors and not _is_lopsided(scores):
+        yield _most_missed(scores)
+    if (table := telling_importance(findings)) is not None:
+        increases = table["error_increase"].iloc[:_MOST_DRIVERS]
+        top = increases[increases >= max(0.001, increases.max() / 10)]
+        names = [quoted(name) for name in (top.index if len(top) else table.index[:1])]
+        if table["brier_increase"].iloc[0] > 0:
+            yield f"The answers depend most on {joined(names)}."
+
+
+def _baseline(scores: Scores) -> str:
+    ours, baseline, guess = scores.as_asked
+    if scores.costs is None:
+        return f"Always answering {named(guess)} would get {percent(baseline)} wrong."
+    return (
+        f"With mistakes weighted as asked, the error rate is {percent(ours)}, against "
+        f"{percent(baseline)} for always answering {named(guess)}."
+    )
+
+
+def _worst_class(scores: Scores) -> pd.Series:
+    """A class of very few rows comes up only if all are so."""
+    table = scores.per_class.dropna(subset="recall")
+    sizeable = table[table["n"] >= min(table["n"].median(), FEWEST_ROWS)]
+    table = sizeable if (sizeable["recall"] < 1).any() else table
+    return table.iloc[table["recall"].argmin()]
+
+
+def _is_lopsided(scores: Scores) -> bool:
+    missed = 1 - _worst_class(scores)["recall"]
+    is_often = missed >= max(_OFTEN, _TIMES_AS_OFTEN * scores.error_rate)
+    return bool(is_often) and scores.n_evaluated >= FEWEST_ROWS
+
+
+def _most_missed(scores: Scores) -> str:
+    worst = _worst_class(scores)
+    n, missed = int(worst["n"]), 1 - worst["recall"]
+    return (
+        f"{named(worst.name)} is missed most: {percent(missed)} of its rows "
+        f"({round(missed * n):,} of {n:,})."
+    )
+
+
+def _others(error_rate: float | None) -> str:
+    return "" if error_rate is None else f"; on the others the error rate is {percent(error_rate)}"
 
 
 def _excerpts(run: Run, context: Context, limits: Limits) -> Iterator[Iterator[Block]]:

@@ -64,7 +64,7 @@ class Report:
     fold_choice: str = ""  # where the folds chose otherwise
     sections: Callable[[], Iterable[Block]]
     excerpts: Callable[[Limits], Iterable[Iterable[Block]]]  # the tables for one screen
-    facts: Callable[[], dict[str, Any]]  # for summary.json
+    facts: dict[str, Any]  # for summary.json
 
     def opening(self) -> list[Block]:
         """A guessed label, the verdict, and all that might change how far it is believed."""

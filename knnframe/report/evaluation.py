@@ -24,6 +24,7 @@ lazy from knnframe.report.figures import figures_of
 lazy from knnframe.report.terminal import Terminal
 
 _REPR_WIDTH = 120
+_NO_PROBABILITIES = "No scored row has a value, so there are no probabilities."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +41,7 @@ class Evaluation:
     @property
     def _ranking(self) -> Ranking:
         if self._run.ranking is None:
-            raise KnnframeError("No scored row has a value, so there are no probabilities.")
+            raise KnnframeError(_NO_PROBABILITIES)
         return self._run.ranking
 
     @property
@@ -211,7 +212,9 @@ class Evaluation:
         marks = Marks()
         if name == "map":
             marks.record(self._batch)
-        return drawn(figures_of(self._run, marks)[name], ax)
+        if (figure := figures_of(self._run, marks).get(name)) is None:
+            raise KnnframeError(_NO_PROBABILITIES)
+        return drawn(figure, ax)
 
     @property
     def _call(self) -> str:

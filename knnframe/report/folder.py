@@ -28,10 +28,15 @@ class ReportFolder:
     @contextmanager
     def replaced(self, names: Iterable[str]) -> Iterator[Path]:
         """Give a place to write these files. They replace the earlier report once all are whole."""
+        if "." in self._job.inputs:
+            raise KnnframeError(
+                f"{self._shown} is the input, and the next run would read a report there as data. "
+                f"Keep the two apart: {_elsewhere()}."
+            )
         with explained(self._path):
-            transaction.recover(self._path)
-            self._check(names)
+            _require_writable(self._path)
             with made(self._path), transaction.begin(self._path) as draft:
+                self._check(names)
                 yield draft
                 # The folder may have changed during a long run.
                 old = self._check(write_manifest(draft, self._job))
@@ -41,12 +46,6 @@ class ReportFolder:
 
     def _check(self, names: Iterable[str]) -> Manifest | None:
         """Refuse unless these files may be written, and give the earlier report's manifest."""
-        if "." in self._job.inputs:
-            raise KnnframeError(
-                f"{self._shown} is the input, and the next run would read a report there as data. "
-                f"Keep the two apart: {_elsewhere()}."
-            )
-        _require_writable(self._path)
         old = Manifest.read(self._path)
         ours = [MANIFEST, *old.files] if old else []
         strangers = (name for name in [*names, MANIFEST] if name not in ours)

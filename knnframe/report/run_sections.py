@@ -7,16 +7,17 @@ import pandas as pd
 from knnframe.errors import counted
 from knnframe.evaluation import Findings, Run, Scores
 from knnframe.evaluation.ranking import Ranking
-from knnframe.report import cases, confusion, sections, verdict, wording
+from knnframe.report import cases, confusion, sections, wording
 from knnframe.report.document import Block, Figure, Heading, Paragraph, table
-from knnframe.report.sections import Context, left_to
+from knnframe.report.sections import Context
 from knnframe.report.wording import counts, named, percent, shown
 
 _MOST_CLASS_ROWS = 30
 _MOST_PAIRS = 10
 _MOST_FEATURES = 10
 _MOST_FOLD_CHOICES = 5
-_FEWEST_RANKED = 20
+#: Fewer scored rows than this say too little about a class, a column or the probabilities.
+FEWEST_ROWS = 20
 #: The call list shows the thresholds that find these shares of the positive class.
 _RECALLS = (0.25, 0.5, 0.75, 0.9)
 
@@ -37,7 +38,7 @@ def all_sections(
         yield from _pairs(scores)
         yield from _per_class(scores, context)
         yield from _importance(findings, figure("importance"))
-        if findings.ranking and scores.n_evaluated >= _FEWEST_RANKED:
+        if findings.ranking and scores.n_evaluated >= FEWEST_ROWS:
             yield from _probabilities(findings.ranking, context)
             yield from (*figure("roc"), *figure("precision_recall"), *figure("calibration"))
     yield from _first_predictions(findings, context, unlabelled)
@@ -71,9 +72,7 @@ def _per_class(scores: Scores, context: Context) -> Iterator[Block]:
         {"class": map(shown, classes.index), "rows": counts(classes["n"]), **shares},
         numbers={"rows", *shares},
     )
-    yield from left_to(
-        len(scores.classes) - len(classes), "class", context.place_of("per_class"), "classes"
-    )
+    yield context.rest_of("per_class", len(scores.classes) - len(classes), "class", "classes")
 
 
 def _first_predictions(
@@ -97,7 +96,7 @@ def _first_predictions(
     }
     yield Heading(heading)
     yield context.row_table(first["query_id"], columns, {"vote share"})
-    yield from left_to(n_rows - len(first), "row", context.place_of("predictions"))
+    yield context.rest_of("predictions", n_rows - len(first), "row")
 
 
 def _predicted_counts(findings: Findings) -> Iterator[Block]:
@@ -113,8 +112,15 @@ def _note(reason: str | None, is_tied: bool, n_missing: int) -> str:
     return shown(reason) or "; ".join(filter(None, ["tied vote" * bool(is_tied), missing]))
 
 
+def telling_importance(findings: Findings) -> pd.DataFrame | None:
+    """The columns' importance, if there are columns to compare and rows to do it on."""
+    if not findings.scores or findings.scores.n_evaluated < FEWEST_ROWS:
+        return None
+    return findings.importance if len(findings.model.features) > 1 else None
+
+
 def _importance(findings: Findings, figure: list[Block]) -> Iterator[Block]:
-    if (features := verdict.telling_importance(findings)) is None:
+    if (features := telling_importance(findings)) is None:
         return
     first = features.iloc[:_MOST_FEATURES]
     yield Heading("Which columns matter")

@@ -41,6 +41,12 @@ class Context:
             return "the neighbour table, which was too large to write"
         return f"{name}.{self.format}" if self.format else f"the evaluation's {name} table"
 
+    def rest_of(self, name: str, count: int, noun: str, plural: str | None = None) -> Paragraph:
+        """Say how much of a table is not shown, if any, and where it is."""
+        more = counted(count, f"more {noun}", plural and f"more {plural}")
+        said = f"{more} {'is' if count == 1 else 'are'} in {self.place_of(name)}."
+        return Paragraph(said if count > 0 else "")
+
     def admits_neighbors(self, n_rows: int, k: int) -> bool:
         """Whether to write a neighbour table of this size. If not, the report will say so."""
         if n_rows > MOST_NEIGHBOR_ROWS and k > LARGE_K:
@@ -107,7 +113,7 @@ def neighbor_blocks(
     if own and (theirs := values_of(context.training, first, list(own))) is not None:
         listing = _with_values(listing, own, theirs)
     yield listing
-    yield from left_to(len(neighbors) - len(first), "neighbour", context.place_of("neighbors"))
+    yield context.rest_of("neighbors", len(neighbors) - len(first), "neighbour")
     yield Paragraph(wording.tie_note(neighbors, ties))
 
 
@@ -119,13 +125,6 @@ def _with_values(listing: Table, own: Mapping[Hashable, Any], theirs: list[list[
         [*listing.is_number, *map(pd.api.types.is_number, own.values())],
         frozenset({(0, 1)}),
     )
-
-
-def left_to(count: int, noun: str, place: str, plural: str | None = None) -> Iterator[Block]:
-    """Say how much of a table is not shown, and where it is."""
-    if count > 0:
-        more = counted(count, f"more {noun}", plural and f"more {plural}")
-        yield Paragraph(f"{more} {'is' if count == 1 else 'are'} in {place}.")
 
 
 def first_of(listing: Table, n_rows: int) -> list[Block]:

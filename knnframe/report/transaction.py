@@ -19,16 +19,9 @@ WORK = ".knnframe-work"
 EARLIER = "earlier"
 
 
-def recover(folder: Path) -> None:
-    """Finish what a killed run left half done."""
-    if (folder / WORK).exists():
-        with _locked(folder):
-            _settle(folder)
-
-
 @contextmanager
 def begin(folder: Path) -> Iterator[Path]:
-    """Give an empty place for the new files. They enter the folder if `commit` is called."""
+    """Settle what a killed run left, and give an empty place for the files to `commit`."""
     with _locked(folder):
         try:
             _settle(folder)

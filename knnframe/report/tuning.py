@@ -43,7 +43,7 @@ def _describe(rates: pd.DataFrame, context: Context) -> Report:
         notices=context.training.notices(),
         sections=lambda: _sections(rates, context),
         excerpts=lambda limits: [sections.first_of(_best(rates, limits.rows), len(rates))],
-        facts=lambda: facts | {"n_settings": len(rates), "first_settings": rates},
+        facts=facts | {"n_settings": len(rates), "first_settings": rates},
     )
 
 
@@ -51,7 +51,7 @@ def _sections(rates: pd.DataFrame, context: Context) -> Iterator[Block]:
     yield Heading("Best first")
     yield Figure(lambda axes: draw_tuning(rates, axes))
     yield _best(rates, _MOST_SETTINGS)
-    yield from sections.left_to(len(rates) - _MOST_SETTINGS, "setting", context.place_of("tuning"))
+    yield context.rest_of("tuning", len(rates) - _MOST_SETTINGS, "setting")
     yield from sections.data_blocks(context)
     yield from sections.closing(context)
 

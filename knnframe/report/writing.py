@@ -90,9 +90,10 @@ def write_report(
     pages = ["report.md", *["report.html"] * options.html]
     with folder.replaced([*pages, "summary.json", *map(context.place_of, tables)]) as path:
         report = work(Draft(path, context, job))
-        report = replace(report, notices=list(dict.fromkeys([*report.notices, *options.notices])))
+        notices = filter(None, [context.omission, *report.notices, *options.notices])
+        report = replace(report, notices=list(dict.fromkeys(notices)))
         making = {"notices": report.notices, "command": options.command, "version": __version__}
-        summary, blocks = _plain(report.facts() | making), report.blocks()
+        summary, blocks = _plain(report.facts | making), report.blocks()
         texts = {"report.md": as_markdown(blocks), "summary.json": to_json(summary)}
         if options.html:
             texts["report.html"] = as_html(blocks)

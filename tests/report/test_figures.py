@@ -129,3 +129,10 @@ def test_matplotlib_is_left_as_it_was(tmp_path):
         result.write(tmp_path, html=True)
         assert dict(matplotlib.rcParams) == before
     assert pyplot.get_fignums() == []
+
+
+@pytest.mark.parametrize("name", ["plot_roc", "plot_precision_recall", "plot_calibration"])
+def test_a_curve_without_probabilities_is_refused(name):
+    result = kf.evaluate(blobs(), blobs().assign(x=np.nan, y=np.nan), k=1, scale="none")
+    with pytest.raises(kf.KnnframeError, match="there are no probabilities"):
+        getattr(result, name)(new_axes())

@@ -236,7 +236,8 @@ def test_a_stop_at_any_moment_leaves_one_whole_report(tmp_path, name, earlier, q
         if not is_stopped_at(step, path, getattr(signal, name), queries):
             break
         if name == "SIGKILL":
-            transaction.recover(path)
+            with transaction.begin(path):
+                pass
         seen.append(visible(path))
         assert seen[-1] in (earlier | mine, NEW | mine)
         assert set(names_in(path)) <= {*seen[-1], MANIFEST, "earlier"}
