@@ -57,20 +57,9 @@ class Answers:
         return listed.in_frames(queries, training)
 
     def shares(self, rows: np.ndarray) -> np.ndarray:
-        """Each class's share of these queries' votes; NaN for a query without values."""
-        if self.votes.shares.shape[1]:
-            shares = self.votes.shares.take(rows, axis=0)
-        else:
-            labels, own = (
-                self.fitted.training.labels,
-                self.fitted.own_classes(self.queries.take(rows)),
-            )
-            shares = self.rule.decide(
-                self._neighborhoods(rows), labels, own=own, with_shares=True
-            ).shares
-        if not self.queries.is_complete:
-            shares[self.queries.is_empty[rows]] = np.nan
-        return shares
+        """Each class's share of these queries' votes, counted again from their neighbours."""
+        labels, own = self.fitted.training.labels, self.fitted.own_classes(self.queries.take(rows))
+        return self.rule.decide(self._neighborhoods(rows), labels, own=own, with_shares=True).shares
 
     def explanation(self, rows: np.ndarray) -> Explanation:
         """The reasons for these queries."""

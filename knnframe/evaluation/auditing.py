@@ -12,7 +12,6 @@ from knnframe.classifier import Model, folds
 from knnframe.classifier.answers import Progress, answer
 from knnframe.classifier.choosing import choose
 from knnframe.classifier.fitted import Fitted
-from knnframe.classifier.vote import Votes
 from knnframe.errors import option
 from knnframe.evaluation.batch import Batch
 from knnframe.features import SCALES, Queries, Training, learn_scaling
@@ -59,8 +58,8 @@ class Audit:
         table = pd.DataFrame(
             {
                 "actual": classes.series(self.training.labels[rows]),
-                "suggested": classes.series(self._votes.winner[rows]),
-                "agreement": self._votes.own_share[rows],
+                "suggested": classes.series(self.batch.votes.winner[rows]),
+                "agreement": self.batch.votes.own_share[rows],
             }
         )
         return table.set_axis(index)
@@ -85,7 +84,7 @@ class Audit:
         shape = (len(self._ranked), self._fitted.choice.k)
         ids = self.neighbors["neighbor_id"].to_numpy(object).reshape(shape)
         labels = self.training.schema.classes.codes(self.neighbors["neighbor_label"]).reshape(shape)
-        backing = labels == self._votes.winner[self._ranked, None]
+        backing = labels == self.batch.votes.winner[self._ranked, None]
         return [row[backs].tolist() for row, backs in zip(ids, backing, strict=True)]
 
     @cached_property
@@ -127,13 +126,8 @@ class Audit:
             yield judge, everyone.take(np.flatnonzero(held))
 
     @cached_property
-    def _votes(self) -> Votes:
-        fields = zip(*(part.votes for part in self.batch.parts), strict=True)
-        return Votes(*(self.batch.gather(list(field)) for field in fields))
-
-    @cached_property
     def _ranked(self) -> np.ndarray:
-        votes, training = self._votes, self.training
+        votes, training = self.batch.votes, self.training
         # A class of fewer than k rows is measured by the votes that it could have had.
         possible = np.minimum((training.class_sizes - 1) / self._fitted.choice.k, 1)
         rows = np.flatnonzero(

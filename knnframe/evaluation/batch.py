@@ -1,6 +1,6 @@
 """The answers for the rows of one frame, in its order, from one classifier or one a fold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from knnframe.classifier import tables
 from knnframe.classifier.answers import Answers
 from knnframe.classifier.neighbor_list import NeighborList, in_query_order
 from knnframe.classifier.tables import Outcomes
+from knnframe.classifier.vote import Votes
 from knnframe.features import Queries
 from knnframe.limits import require_memory
 from knnframe.threads import spans
@@ -40,16 +41,18 @@ class Batch:
         return self._queries.frame
 
     @cached_property
-    def _order(self) -> np.ndarray | slice:
+    def _order(self) -> np.ndarray:
         """Turns the parts' results, end to end, into frame order."""
-        if len(self.parts) == 1:
-            return slice(None)
         positions = np.concatenate([part.queries.positions for part in self.parts])
         return np.argsort(positions, kind="stable")
 
-    def gather(self, results: list[np.ndarray]) -> np.ndarray:
+    def gather(self, results: Sequence[np.ndarray]) -> np.ndarray:
         """Put one result for each query of each part in frame order."""
-        return np.concatenate(results)[self._order]
+        return results[0] if len(results) == 1 else np.concatenate(results).take(self._order, 0)
+
+    @cached_property
+    def votes(self) -> Votes:
+        return Votes(*map(self.gather, zip(*(part.votes for part in self.parts), strict=True)))
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -58,8 +61,7 @@ class Batch:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        fields = zip(*map(Outcomes.of, self.parts), strict=True)
-        return Outcomes(*(self.gather(list(field)) for field in fields))
+        return Outcomes(*map(self.gather, zip(*map(Outcomes.of, self.parts), strict=True)))
 
     @property
     def ids(self) -> pd.Index:
@@ -83,11 +85,21 @@ class Batch:
         """The class shares of some rows of `predictions` at a time, at least once."""
         n_classes = len(self.parts[0].rule.class_sizes)
         for span in spans(len(self.positions), _SHARES_AT_ONCE // n_classes) or [slice(0, 0)]:
-            positions = self.positions[span]
-            shares = np.empty((len(positions), n_classes))
-            for part, rows in self.locate(positions):
-                shares[positions.searchsorted(part.queries.positions[rows])] = part.shares(rows)
+            is_kept = self._kept_shares.shape[1] > 0
+            shares = self._kept_shares[span].copy() if is_kept else self._shares_at(span, n_classes)
+            shares[np.isnan(self.outcomes.vote_share[span])] = np.nan
             yield span, shares
+
+    @cached_property
+    def _kept_shares(self) -> np.ndarray:
+        return self.gather([part.votes.shares for part in self.parts])
+
+    def _shares_at(self, span: slice, n_classes: int) -> np.ndarray:
+        positions = self.positions[span]
+        shares = np.empty((len(positions), n_classes))
+        for part, rows in self.locate(positions):
+            shares[positions.searchsorted(part.queries.positions[rows])] = part.shares(rows)
+        return shares
 
     @property
     def probabilities(self) -> pd.DataFrame:

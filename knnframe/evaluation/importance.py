@@ -18,7 +18,7 @@ from knnframe.settings import Settings
 from knnframe.threads import spans
 
 #: All the features together get this many queries, or one for every few scored rows.
-_QUERIES, _SCORED_A_QUERY = 4000, 4
+_QUERIES, _SCORED_A_QUERY = 4000, 10
 #: Where folds take time to learn, this many queries are hardly felt.
 _QUERIES_BESIDE_LEARNING = 25_000
 _FEWEST_ROWS, _MOST_ROWS, _MOST_FOLDS = 20, 4000, 100

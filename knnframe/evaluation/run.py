@@ -29,6 +29,7 @@ from knnframe.features import Oddities, Training
 from knnframe.features.levels import MISSING
 from knnframe.loaders import notices as loading_notices
 from knnframe.settings import DEFAULT_FOLDS, Settings
+from knnframe.threads import thread_stream
 
 #: With more classes, the shares are worked out from the neighbours, a piece at a time.
 _MOST_SHARES_KEPT = 32
@@ -109,11 +110,9 @@ class Run:
             return
         self._is_streamed = True
         for batch, actual in self._scored(progress):
-            yield batch
-            # By now a writer's threads have this batch to print.
-            self._rank(batch, actual)
-            self._sample(batch, actual)
-            self._highlights.record(batch, actual)
+            with thread_stream(lambda _: None, self.settings.threads) as beside:
+                beside(partial(self._record, batch, actual))
+                yield batch
         # Labels that match nothing must stop a report before it replaces the last one.
         _ = self.scores
 
@@ -202,6 +201,14 @@ class Run:
                 actual = self._keeper.codes(batch.actual)
             self._keeper.add(actual, batch.outcomes.predicted, batch.answered(batch.groups))
             yield batch, actual
+
+    def _record(self, batch: Batch, actual: np.ndarray) -> None:
+        """What the findings need of a streamed batch, worked out while the caller writes it."""
+        self._sample(batch, actual)
+        if self.protocol:
+            _ = self.importance
+        self._rank(batch, actual)
+        self._highlights.record(batch, actual)
 
     def _sample(self, batch: Batch, actual: np.ndarray) -> None:
         """Keep a few of the scored rows, to shuffle their columns."""
