@@ -23,6 +23,8 @@ _MANY_ROWS = 10_000
 _NARROW = 8
 _MOST_CELLS_REFITTED = 1 << 24
 _MOST_ROWS_REFITTED = 1000
+#: With fewer rows NumPy's calls are so short that threads only wait for each other.
+_FEWEST_SIDE_BY_SIDE = 3000
 #: Folds that learn side by side hold no more than this many bytes of rows between them.
 _BYTES_AT_ONCE = 1 << 29
 
@@ -63,7 +65,7 @@ class Protocol:
 
     def learn(self, training: Training, settings: Settings, *, with_whole: bool) -> list[Choice]:
         """Where it takes time, choose for each fold and then for all the rows, side by side."""
-        if not learns(settings):
+        if not learns(settings) or len(training) < _FEWEST_SIDE_BY_SIDE:
             return []
         folds = [*self.folds, None] if with_whole else [*self.folds]
         cores = settings.threads or available_cores()

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ def query_batches(
 ) -> Iterator[Batch]:
     """Answer each frame. To `respell` its labels as training's may change their dtype midway."""
     training, schema = fitted.training, fitted.training.schema
-    learned_groups = cache(lambda: Levels.of(training.frame[schema.group].iloc[training.positions]))
     for queries, first_row, may_repeat in read_batches(frames, fitted, oddities):
         labels, cells = _cells(queries.frame, schema.label, schema), None
         if labels is not None and schema.group is not None:
@@ -35,7 +33,7 @@ def query_batches(
             with_rows=may_repeat or not training.ids_are_unique,
             first_row=first_row,
             groups=None if cells is None else group_hashes(cells, first_row),
-            in_learned_groups=None if cells is None else learned_groups()[0].codes(cells) >= 0,
+            in_learned_groups=None if cells is None else training.has_group(cells),
         )
 
 

@@ -183,10 +183,12 @@ def test_a_fold_is_let_go_before_the_next_is_made(monkeypatch):
 
 
 @pytest.mark.parametrize("split", [{}, {"folds": "loo"}, {"test_size": 0.3}])
-def test_folds_that_learn_side_by_side_choose_as_they_would_in_turn(split):
+def test_folds_that_learn_side_by_side_choose_as_they_would_in_turn(split, monkeypatch):
     train = noise(120)
     train["x0"] += train["label"] == "a"
-    one, many = (kf.evaluate(train, threads=threads, **split) for threads in (1, 4))
+    one = kf.evaluate(train, **split)
+    monkeypatch.setattr(protocols, "_FEWEST_SIDE_BY_SIDE", 0)
+    many = kf.evaluate(train, threads=4, **split)
     pd.testing.assert_frame_equal(one.probabilities, many.probabilities, check_exact=True)
     pd.testing.assert_frame_equal(one.fold_choices, many.fold_choices)
 
@@ -200,7 +202,7 @@ def test_folds_that_learn_side_by_side_share_the_threads(monkeypatch):
         return choose(training, settings, n_voters)
 
     monkeypatch.setattr(protocols, "choose", watched)
-    kf.evaluate(noise(50), scale="standard", threads=11)
+    kf.evaluate(noise(3000), scale="standard", weights="uniform", threads=11)
     assert allowed == [2] * 5
 
 
