@@ -70,7 +70,7 @@ def candidates(name: str, value: str, training: Training) -> list[str]:
         return [each for each, scale in SCALES.items() if scale.suits(training)]
     if name == "metric" and any(encoder.is_exact for encoder in schema.columns):
         return ["euclidean"]
-    if (schema.n_levels * schema.categorical).max() > MOST_COSINE_CATEGORIES:
+    if schema.n_categories.max() > MOST_COSINE_CATEGORIES:
         unsuited.add("cosine")
     return [each for each in CHOICES[name] if each not in unsuited]
 

@@ -23,9 +23,11 @@ class Examples:
     """Labelled points. The numbers come first; a category is a coordinate for each value."""
 
     points: np.ndarray  # (n, coordinates) float32
-    origins: np.ndarray  # (coordinates,) the feature that each belongs to
+    origins: np.ndarray  # (coordinates,) the column that each belongs to
     labels: np.ndarray  # (n,)
-    ties: np.ndarray  # (features,) equal for those that share one weight
+    columns: np.ndarray  # (columns,) where each stands among the encoded ones
+    ties: np.ndarray  # (columns,) equal for those that share one weight
+    weights: np.ndarray  # (columns,) to start from
 
 
 class _Adam:
@@ -45,15 +47,13 @@ class _Adam:
         self.value = self.value + rate * self._mean / (size + size.mean() + 1e-12)
 
 
-def improve(
-    examples: Examples, weights: np.ndarray, mixing: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Improve the features' `weights`, and the map of the weighted numbers, which may be 0 × 0."""
+def improve(examples: Examples, mixing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Improve the columns' weights, and the map of the weighted numbers, which may be 0 × 0."""
     points, origins, labels = examples.points, examples.origins, examples.labels
     if not labels.any():
-        return weights, mixing
+        return examples.weights, mixing
     n, width = len(points), len(mixing)
-    logs = _Adam(np.log(weights), _WEIGHT_RATE, _PULL / n)
+    logs = _Adam(np.log(examples.weights), _WEIGHT_RATE, _PULL / n)
     map_rate = _MAP_RATE * min(1, 4 / max(width, 1) ** 0.5)
     matrix = _Adam(mixing, map_rate, _PULL * width / n)
     first = _mapped(points[:_REFERENCES] * np.exp(logs.value)[origins], matrix.value)

@@ -43,8 +43,7 @@ class Geometry:
     metric: str
 
     def __post_init__(self) -> None:
-        sizes = self.schema.n_levels * self.schema.categorical
-        if self.is_angular and sizes.max() > MOST_COSINE_CATEGORIES:
+        if self.is_angular and (sizes := self.schema.n_categories).max() > MOST_COSINE_CATEGORIES:
             name = self.schema.names[self.schema.origins[sizes.argmax()]]
             raise KnnframeError(
                 f"Column {quoted(name)} has {sizes.max():,} categories, and cosine distance takes "
@@ -157,7 +156,9 @@ class Geometry:
     def _origins(self) -> np.ndarray:
         """Each coordinate's column or score. Under cosine a category has a coordinate for each
         value, for a missing one and for an unseen one."""
-        widths = np.where(self.schema.categorical & self.is_angular, self.schema.n_levels + 2, 1)
+        widths = np.where(
+            self.schema.categorical & self.is_angular, self.schema.n_categories + 2, 1
+        )
         widths = np.pad(widths, (0, self._n_scores), constant_values=1)
         return np.repeat(np.arange(len(widths)), widths)
 

@@ -1,4 +1,4 @@
-"""Which rows must share a fold: those of one id, and copies. And which rows come first in time."""
+"""Which rows must share a fold: those of one id. And which rows come first in time."""
 
 from collections.abc import Hashable, Mapping
 
@@ -9,22 +9,11 @@ from knnframe.errors import KnnframeError, option, quoted
 from knnframe.features.column import Column
 from knnframe.features.encoders import kind_of
 from knnframe.features.encoders.dates import DateEncoder, days
-from knnframe.features.fingerprints import fingerprints
 from knnframe.features.names import names_an_id
 from knnframe.settings import Settings
 
 _FEWEST_GROUPS = 10
 _CLEAR_AGREEMENT = 3.0
-#: Fewer copies than this, or than this share of the rows, hardly move a score.
-_FEWEST_COPIES, _LEAST_COPIED = 5, 0.03
-#: Copies are this many times more than chance would make, were the columns independent.
-_BEYOND_CHANCE = 30
-#: Chance never repeats this many different rows equally often, as stacking a table does.
-_FEWEST_STACKED = 30
-#: Real copies agree on the label, but for this share of them.
-_MOST_CONFLICTS = 0.2
-#: A column of so few values may be all that tells two copies apart, as a batch number does.
-_FEW_VALUES = 5
 
 
 def index_levels_in_use(frame: pd.DataFrame, settings: Settings) -> list[Hashable]:
@@ -111,63 +100,3 @@ def read_times(column: Column) -> np.ndarray:
     if np.isnan(times).any():
         raise column.refusal(np.isnan(times), "is no time. Fill it in, or leave the row out.")
     return times
-
-
-def copy_codes(values: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
-    """A number for each row that its copies share; None if repeats are rare, or are by chance."""
-    is_varied = np.array([_has_many_values(column) for column in values.T])
-    codes = None
-    for columns in ([is_varied] if 1 < is_varied.sum() < len(is_varied) else []) + [slice(None)]:
-        with np.errstate(over="ignore"):
-            # A copy may have passed through float32.
-            rounded = values[:, columns].astype(np.float32).astype(np.float64)
-        keys = fingerprints(rounded, np.arange(rounded.shape[1]))
-        if _are_few(np.count_nonzero(np.diff(np.sort(keys)) == 0), len(keys)):
-            break
-        if (found := _copies(pd.factorize(keys)[0], rounded, labels)) is not None:
-            codes = joined(codes, found)
-    return codes
-
-
-def joined(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
-    """The finest groups that keep the groups of both whole."""
-    if one is None or other is None:
-        return other if one is None else one
-    lowest, before = np.arange(len(one)), None
-    while not np.array_equal(lowest, before):  # type: ignore[arg-type]
-        before = lowest
-        for codes in (one, other):
-            of_group = np.full(codes.max() + 1, len(one))
-            np.minimum.at(of_group, codes, lowest)
-            lowest = lowest[of_group[codes]]
-    return lowest
-
-
-def _has_many_values(column: np.ndarray) -> bool:
-    return any(len(pd.unique(cells)) > _FEW_VALUES for cells in (column[:64], column))
-
-
-def _are_few(n_copies: int | np.integer, n_rows: int) -> bool:
-    return bool(n_copies < max(_FEWEST_COPIES, _LEAST_COPIED * n_rows))
-
-
-def _copies(points: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
-    n, sizes = len(points), np.bincount(points)
-    is_saturated = n >= 5 * len(sizes) and 20 * (sizes == 1).sum() < n
-    is_stacked = len(sizes) >= _FEWEST_STACKED and np.gcd.reduce(sizes) > 1
-    if is_saturated and not is_stacked and not (values > np.floor(values)).any():
-        return None  # Few rows are possible, and nearly all have been seen several times.
-    first = np.empty(len(sizes), np.int64)
-    first[points] = np.arange(n)
-    by_chance = np.full(len(sizes), n - 1.0)
-    for column in values.T:
-        cells = pd.factorize(column, use_na_sentinel=False)[0]
-        by_chance *= (np.bincount(cells)[cells[first]] - 1) / (n - 1)
-    is_copied = sizes - 1 > _BEYOND_CHANCE * by_chance
-    has_conflict = np.bincount(points, labels != labels[first][points]) > 0
-    if (
-        _are_few((sizes - 1)[is_copied].sum(), n)
-        or has_conflict[is_copied].mean() > _MOST_CONFLICTS
-    ):
-        return None
-    return np.where(is_copied[points], first[points], np.arange(n))

@@ -123,9 +123,9 @@ def read_classes(frame: pd.DataFrame, label: Hashable) -> tuple[Levels, np.ndarr
     """The classes, and each row's class code; an empty label has a code below 0."""
     column = f"The label column {quoted(label)} of {name_of(frame)}"
     remedy = f"Name the column that holds the classes with {option('label')}."
-    if Column(frame, label).is_nested:
+    if (values := Column(frame, label)).is_nested:
         raise KnnframeError(f"{column} holds lists, not single values. {remedy}")
-    classes, codes = Levels.of(frame[label], keep_blanks=DECLARED_CLASSES in frame.attrs)
+    classes, codes = Levels.of(values.cells, keep_blanks=DECLARED_CLASSES in frame.attrs)
     if len(classes) == 0:
         raise KnnframeError(f"{column} is empty, so there is nothing to learn from. {remedy}")
     if len(classes) == 1:

@@ -102,9 +102,9 @@ class Schema:
         return np.array([each.is_categorical for each in self.columns], bool)[self.origins]
 
     @cached_property
-    def n_levels(self) -> np.ndarray:
-        """How many categories each encoded column has; 0 for numbers."""
-        return np.array([each.n_levels for each in self.columns])[self.origins]
+    def n_categories(self) -> np.ndarray:
+        """How many values each encoded column has, if it counts a mismatch; else 0."""
+        return np.array([each.n_levels for each in self.columns])[self.origins] * self.categorical
 
     @cached_property
     def rigid(self) -> np.ndarray:

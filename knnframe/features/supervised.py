@@ -4,9 +4,6 @@ Rows and columns are put in an order that rests on their content, so the result 
 for bit, however the table is ordered.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
 
@@ -28,12 +25,29 @@ _STEPS = 128
 
 def relevance(training: Training, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """The centre, and factors that weigh each column by what it says about the label."""
-    return LabelledSample.of(training, weights > 0).relevance()
+    examples, centre, units = _examples(training, weights > 0)
+    with single_threaded_blas():
+        learned = improve(examples, np.eye(0))[0]
+    return centre, _factors(learned / learned.max(), examples.columns, units)
 
 
 def linear_map(training: Training, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """The centre, the factors, and a symmetric map of the scaled numbers."""
-    return LabelledSample.of(training, weights > 0).linear_map()
+    is_number = ~training.schema.categorical
+    if (width := int(np.count_nonzero(is_number & (weights > 0)))) < 2:
+        return relevance(training, weights)
+    examples, centre, units = _examples(training, weights > 0)
+    with single_threaded_blas():
+        learned = examples.weights
+        mixing = _discriminant(examples.points[:, :width] * learned[:width], examples.labels)
+        if width <= MOST_NUMBERS_ADJUSTED:
+            learned, mixing = improve(examples, mixing)
+        mixing = _power(mixing @ mixing.T, 0.5)
+    reach = learned.copy()
+    reach[:width] *= np.linalg.norm(mixing, axis=1)
+    whole, places = np.eye(is_number.sum()), (is_number.cumsum() - 1)[examples.columns[:width]]
+    whole[np.ix_(places, places)] = np.rint(mixing * 4 * _STEPS) / (4 * _STEPS)
+    return centre, _factors(learned / reach.max(), examples.columns, units), whole
 
 
 def suits_a_map(training: Training) -> bool:
@@ -42,73 +56,31 @@ def suits_a_map(training: Training) -> bool:
     return 2 <= n_numbers <= max(MOST_NUMBERS_ADJUSTED, min(len(training), _LEARNING_ROWS) // 4)
 
 
-@dataclass(frozen=True, eq=False)
-class LabelledSample:
-    """A sample of the training rows, standardised, with a first weight for each feature in use."""
+def _examples(training: Training, used: np.ndarray) -> tuple[Examples, np.ndarray, np.ndarray]:
+    """A standardised sample of the columns that `used` marks, and all columns' centre and unit."""
+    sample, schema = training.take(training.sample(_LEARNING_ROWS)), training.schema
+    order = training.column_order[used[training.column_order]]
+    numbers, categories = order[~schema.categorical[order]], order[schema.categorical[order]]
+    columns, (centre, units) = np.append(numbers, categories), _standard(sample, training)
+    labels = pd.factorize(sample.labels)[0].astype(np.int16)
+    scaled = (sample.filled[:, numbers] - centre[numbers]) / units[numbers]
+    scaled = scaled.clip(-_FARTHEST_DEVIATIONS, _FARTHEST_DEVIATIONS).astype(np.float32)
+    levels = _few_levels(sample.filled[:, categories])
+    # The columns of a rigid feature share the weight of its first.
+    firsts = np.where(schema.rigid, schema.starts[schema.origins], np.arange(len(used)))
+    ties = pd.factorize(firsts[columns])[0]
+    told = information(np.hstack([quantile_bins(scaled, int(labels.max()) + 1), levels]), labels)
+    told = pd.Series(told).groupby(ties).transform("max").to_numpy()
+    examples = Examples(
+        *_points(scaled, levels), labels, columns, ties, (told / told.max()) ** 0.25
+    )
+    return examples, centre, units
 
-    examples: Examples
-    features: np.ndarray  # the positions of the features in use, numbers first
-    categorical: np.ndarray  # (all features,)
-    centre: np.ndarray  # (all features,)
-    units: np.ndarray  # (all features,) what a standard deviation, or a mismatch, measures
-    weights: np.ndarray  # (features in use,)
 
-    @classmethod
-    def of(cls, training: Training, used: np.ndarray) -> Self:
-        """Prepare to learn about the features that `used` marks."""
-        sample = training.take(training.sample(_LEARNING_ROWS))
-        schema, categorical = training.schema, training.schema.categorical
-        order = training.column_order[used[training.column_order]]
-        numbers, categories = order[~categorical[order]], order[categorical[order]]
-        centre, units = _standard(sample, training)
-        labels = pd.factorize(sample.labels)[0].astype(np.int16)
-        scaled = (sample.filled[:, numbers] - centre[numbers]) / units[numbers]
-        scaled = scaled.clip(-_FARTHEST_DEVIATIONS, _FARTHEST_DEVIATIONS).astype(np.float32)
-        levels = _few_levels(sample.filled[:, categories])
-        codes = np.hstack([quantile_bins(scaled, int(labels.max()) + 1), levels])
-        features = np.concatenate([numbers, categories])
-        ties = pd.factorize(
-            np.where(schema.rigid, schema.starts[schema.origins], -1 - np.arange(len(used)))[
-                features
-            ]
-        )[0]
-        told = pd.Series(information(codes, labels)).groupby(ties).transform("max").to_numpy()
-        return cls(
-            _examples(scaled, levels, labels, ties),
-            features,
-            categorical,
-            centre,
-            units,
-            (told / told.max()) ** 0.25,
-        )
-
-    def relevance(self) -> tuple[np.ndarray, ...]:
-        with single_threaded_blas():
-            weights = improve(self.examples, self.weights, np.eye(0))[0]
-        return self.centre, self._factors(weights / weights.max())
-
-    def linear_map(self) -> tuple[np.ndarray, ...]:
-        width = int(np.count_nonzero(~self.categorical[self.features]))
-        if width < 2:
-            return self.relevance()
-        with single_threaded_blas():
-            weighted = self.examples.points[:, :width] * self.weights[:width]
-            weights, mixing = self.weights, _discriminant(weighted, self.examples.labels)
-            if width <= MOST_NUMBERS_ADJUSTED:
-                weights, mixing = improve(self.examples, self.weights, mixing)
-            mixing = _power(mixing @ mixing.T, 0.5)
-        reach = weights.copy()
-        reach[:width] *= np.linalg.norm(mixing, axis=1)
-        whole = np.eye(int(np.count_nonzero(~self.categorical)))
-        places = (np.cumsum(~self.categorical) - 1)[self.features[:width]]
-        whole[np.ix_(places, places)] = np.rint(mixing * 4 * _STEPS) / (4 * _STEPS)
-        return self.centre, self._factors(weights / reach.max()), whole
-
-    def _factors(self, weights: np.ndarray) -> np.ndarray:
-        factors = np.zeros(len(self.units))
-        rounded = np.exp2(np.rint(np.log2(weights) * _STEPS) / _STEPS)
-        factors[self.features] = rounded / self.units[self.features]
-        return factors
+def _factors(weights: np.ndarray, columns: np.ndarray, units: np.ndarray) -> np.ndarray:
+    factors = np.zeros(len(units))
+    factors[columns] = np.exp2(np.rint(np.log2(weights) * _STEPS) / _STEPS)
+    return factors / units
 
 
 def _standard(sample: Training, training: Training) -> tuple[np.ndarray, np.ndarray]:
@@ -131,14 +103,12 @@ def _few_levels(codes: np.ndarray) -> np.ndarray:
     return levels
 
 
-def _examples(
-    scaled: np.ndarray, levels: np.ndarray, labels: np.ndarray, ties: np.ndarray
-) -> Examples:
-    """Spread the categories over coordinates at which a mismatch measures 1."""
+def _points(scaled: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Spread the categories over coordinates at which a mismatch measures 1. Give their origins."""
     blocks = [(column[:, None] == np.arange(column.max() + 1)) * 0.5**0.5 for column in levels.T]
     widths = [1] * scaled.shape[1] + [block.shape[1] for block in blocks]
     points = np.ascontiguousarray(np.hstack([scaled, *blocks], dtype=np.float32))
-    return Examples(points, np.repeat(np.arange(len(widths)), widths), labels, ties)
+    return points, np.repeat(np.arange(len(widths)), widths)
 
 
 def _discriminant(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:

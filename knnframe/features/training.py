@@ -12,6 +12,7 @@ from knnframe.errors import KnnframeError, counted, option, quoted
 from knnframe.features import fingerprints as hashing
 from knnframe.features import grouping
 from knnframe.features.column import Column
+from knnframe.features.copies import copy_codes, joined
 from knnframe.features.frames import as_frame, find_column, ids_of, name_of, require_column
 from knnframe.features.label import DECLARED_CLASSES, guess_label, read_classes, refuse_measurement
 from knnframe.features.levels import Levels
@@ -161,9 +162,9 @@ class Training:
     def fill(self, values: np.ndarray) -> np.ndarray:
         """Put the training median for a missing number, and a category of its own for the rest."""
         missing = np.isnan(values)
-        fills = np.zeros(values.shape[1])
-        for at in np.flatnonzero(missing.any(axis=0)).tolist():
-            fills[at] = self.schema.n_levels[at] if self.schema.categorical[at] else self.median(at)
+        fills = self.schema.n_categories.astype(float)
+        for at in np.flatnonzero(missing.any(axis=0) & ~self.schema.categorical).tolist():
+            fills[at] = self.median(at)
         return np.where(missing, fills, values)
 
     def median(self, at: int) -> float:
@@ -255,12 +256,12 @@ class Training:
         # A date's cycles follow from its day, and would make a common day look rare.
         optional = self.schema.optional
         values = self.values[:, ~optional] if optional.any() else self.values
-        return grouping.copy_codes(values, self.labels)
+        return copy_codes(values, self.labels)
 
     @cached_property
     def units(self) -> np.ndarray | None:
         """A number for each row, shared by those that must share a fold; None if none must."""
-        return grouping.joined(self.groups, self.copies)
+        return joined(self.groups, self.copies)
 
     def has_group(self, cells: pd.Series) -> np.ndarray:
         """Which of these values of the group column some training row has."""

@@ -141,6 +141,8 @@ def test_a_test_tables_known_groups_are_scored_apart():
 COPIES = {
     "twice": lambda rows: [rows, rows],
     "through float32": lambda rows: [rows, rows.astype(dict.fromkeys(rows.columns[:4], "f4"))],
+    "rounded": lambda rows: [rows, rows.round(2)],
+    "half of them rounded": lambda rows: [rows, rows[:150].round(3)],
     "with a batch": lambda rows: [rows.assign(batch=1), rows.assign(batch=2)],
     "whole numbers, six times": lambda rows: [(rows.iloc[:, :4] * 30 // 1).join(rows["label"])] * 6,
     "oversampled": lambda rows: [
@@ -177,6 +179,12 @@ def test_repeats_among_few_possible_rows_keep_voting(are_related):
         train.assign(label=cells[0] % 2 ^ (not are_related) * cells[1] % 2), **PLAIN
     )
     assert result.error_rate == 0 and "copies" not in repr(result)
+
+
+@pytest.mark.parametrize(("width", "decimals"), [(1, 1), (2, 0), (2, 1), (4, 0), (4, 2)])
+def test_other_rows_of_fewer_decimals_are_no_copies(width, decimals):
+    train = pd.concat([noise(300), noise(300, seed=1).round(decimals)], ignore_index=True)
+    assert "kept together" not in repr(kf.evaluate(train.iloc[:, -1 - width :], **PLAIN))
 
 
 def test_rows_of_one_day_are_no_copies():

@@ -1,5 +1,6 @@
 """Lists or arrays of numbers of one length, such as embeddings."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -61,7 +62,7 @@ class VectorEncoder(Encoder):
                 f"have {self.length:,}. Correct or empty the cell, or leave the column out with "
                 f"{option('exclude', [column.name])}.",
             )
-        numbers = _numbers(column, lists, is_present, self.length).reshape(-1, self.length)
+        numbers = _numbers(column, lists, is_present, self.length)
         if is_present.all() and not np.isnan(numbers.min(initial=0)):
             return numbers
         vectors = np.full((len(lengths), self.length), np.nan)
@@ -92,34 +93,32 @@ def _is_vector(cell: object) -> bool:
     return kind in ("floating", "integer", "mixed-integer-float", "boolean", "decimal")
 
 
-def _lists(column: Column) -> pa.ChunkedArray | np.ndarray:
-    """The cells as Arrow's lists if they are stored in Arrow or as text, and else as objects."""
-    if column.cells.dtype.type is list:
-        return pa.chunked_array(pa.array(column.cells))
+def _lists(column: Column) -> np.ndarray:
+    """The cells as objects, with arrays in the place of texts."""
     if column.inferred_type == "string":
         return _split(column.cells)
     cells = column.cells.to_numpy(object, copy=True)
     # Rows from a CSV file may have been added to rows that hold lists.
     if texts := [at for at, cell in enumerate(cells) if isinstance(cell, str)]:
-        for at, words in zip(texts, _split(column.cells.iloc[texts]).to_pylist(), strict=True):
-            cells[at] = None if words is None else np.array(words, object)
+        cells[texts] = _split(column.cells.iloc[texts])
     return cells
 
 
-def _split(cells: pd.Series) -> pa.ChunkedArray:
-    """Cut texts into their numbers, still as text."""
+def _split(cells: pd.Series) -> np.ndarray:
+    """Cut texts into arrays: of numbers if they all are, and else of words."""
     cells = cells.str.strip()
     texts = pa.chunked_array(pa.array(cells.mask(cells.isin(MISSING_NUMBER)), pa.large_string()))
     if pc.any(pc.ends_with(texts, ")")).as_py() or pc.any(pc.ends_with(texts, ")]")).as_py():
         texts = pc.replace_substring_regex(texts, _WRAPPING, "")
     # NumPy prints a vector without commas, and over several lines.
     spaced = pc.replace_substring(pc.ascii_trim(texts, "[] \r\n"), ",", " ")
-    return pc.ascii_split_whitespace(spaced)
+    lists = pc.ascii_split_whitespace(spaced)
+    with suppress(ValueError):
+        lists = lists.cast(pa.large_list(pa.float64()))
+    return lists.to_numpy()
 
 
-def _lengths(lists: pa.ChunkedArray | np.ndarray) -> np.ndarray:
-    if not isinstance(lists, np.ndarray):
-        return pc.list_value_length(lists).fill_null(_MISSING).to_numpy()
+def _lengths(lists: np.ndarray) -> np.ndarray:
     lengths, is_present = np.full(len(lists), _MISSING), pd.notna(lists)
     lengths[is_present] = np.fromiter(map(_size, lists[is_present]), np.int64)
     return lengths
@@ -136,28 +135,17 @@ def _length_counts(column: Column) -> np.ndarray:
     return np.bincount(lengths[lengths != _MISSING], minlength=2)
 
 
-def _numbers(
-    column: Column, lists: pa.ChunkedArray | np.ndarray, is_present: np.ndarray, length: int
-) -> np.ndarray:
-    """The numbers of all the vectors, end to end."""
-    is_bad = is_present.copy()
+def _numbers(column: Column, lists: np.ndarray, is_present: np.ndarray, length: int) -> np.ndarray:
+    """The vectors that are present, (rows, length)."""
+    if not is_present.any():
+        return np.empty((0, length))
     try:
-        if not is_present.any():
-            return np.empty(0)
-        if isinstance(lists, np.ndarray):
-            numbers = np.concatenate(lists[is_present], axis=None).reshape(is_present.sum(), length)
-            return numbers if numbers.dtype.kind in "fiub" else numbers.astype(np.float64)
-        numbers = pc.list_flatten(lists)
-        numbers = numbers if pa.types.is_floating(numbers.type) else numbers.cast("f8", safe=False)
-        return numbers.to_numpy()
+        numbers = np.concatenate(lists[is_present], axis=None).reshape(is_present.sum(), length)
+        return numbers if numbers.dtype.kind in "fiub" else numbers.astype(np.float64)
     except ValueError, TypeError:
-        cells = (
-            lists[is_present] if isinstance(lists, np.ndarray) else lists.drop_null().to_pylist()
-        )
-        is_bad[is_present] = [not _reads_as_numbers(cell) for cell in cells]
-        raise column.refusal(
-            is_bad, "is not a list of numbers. Correct or empty the cell."
-        ) from None
+        is_bad = is_present & [not _reads_as_numbers(cell) for cell in lists]
+        problem = "is not a list of numbers. Correct or empty the cell."
+        raise column.refusal(is_bad, problem) from None
 
 
 def _reads_as_numbers(cell: object) -> bool:
