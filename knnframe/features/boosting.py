@@ -18,6 +18,8 @@ _SHARE_OF_QUESTIONS, _MOST_ROWS = 0.35, 4096
 #: Added to a leaf's Hessian, so that a leaf of few rows says little.
 _RIDGE = 4.0
 _RATE = 0.7
+#: Boosting ends early where this many trees in a row earn less trust than this on average.
+_PATIENCE, _LEAST_TRUST = 30, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +43,9 @@ def train_trees(
     """Move the logits `start` toward one-hot `targets`, by Newton steps on the log loss."""
     random, (n_questions, n) = np.random.default_rng(0), answers.shape
     targets, logits = (np.array(each.T, np.float32, order="C") for each in (targets, start))
-    questions, leaves = np.empty((n_trees, depth), int), np.empty((n_trees, 2**depth, len(targets)))
+    questions, leaves = np.empty((n_trees, depth), int), np.zeros((n_trees, 2**depth, len(targets)))
     n_rows, n_asked = min(-(-n // 2), _MOST_ROWS), int(np.ceil(n_questions * _SHARE_OF_QUESTIONS))
+    trusts = np.zeros(n_trees)
     for tree in range(n_trees):
         chances = softmax(logits)
         residuals = targets - chances
@@ -51,17 +54,22 @@ def train_trees(
         slopes = _slopes(residuals[:, rows], chances[:, rows], random)
         questions[tree] = asked[_best_questions(answers[asked, rows], slopes, depth)]
         leaf = _leaf_numbers(answers, questions[tree]).astype(np.intp)
-        steps = _steps(leaf, 2**depth, rows, residuals, chances * (1 - chances))
+        steps, trusts[tree] = _steps(leaf, 2**depth, rows, residuals, chances * (1 - chances))
         logits += steps.astype(np.float32).take(leaf, axis=1)
         leaves[tree] = steps.T
+        if tree >= _PATIENCE and trusts[: tree + 1][-_PATIENCE:].mean() < _LEAST_TRUST:
+            break
     is_trusted = leaves.any(axis=(1, 2))
     return Trees(questions[is_trusted], on_grid(leaves[is_trusted]))
 
 
 def _steps(
     leaf: np.ndarray, n_leaves: int, choosers: slice, residuals: np.ndarray, variances: np.ndarray
-) -> np.ndarray:
-    """Each leaf's step, (classes, leaves), cut by how little of its gain the other rows confirm."""
+) -> tuple[np.ndarray, float]:
+    """Each leaf's step, (classes, leaves), and the trust that it is cut by.
+
+    Trust is the share of the promised gain that the other rows confirm.
+    """
     cells = leaf + n_leaves
     cells[choosers] -= n_leaves
     (own, others), (own_hessian, others_hessian) = (
@@ -70,10 +78,10 @@ def _steps(
     )
     proposed, n_choosers = own / (own_hessian + _RIDGE), len(leaf[choosers])
     promised = np.vdot(proposed, own) * (len(leaf) - n_choosers) / n_choosers
-    trust = np.clip(np.vdot(proposed, others) / (promised + 1e-9), 0, 1)
+    trust = np.vdot(proposed, others) / (promised + 1e-9)
     # Two classes' logits move apart, so each takes half the step.
-    rate = _RATE / 2 if len(residuals) == 2 else _RATE
-    return rate * trust * (own + others) / (own_hessian + others_hessian + _RIDGE)
+    rate = (_RATE / 2 if len(residuals) == 2 else _RATE) * np.clip(trust, 0, 1)
+    return rate * (own + others) / (own_hessian + others_hessian + _RIDGE), trust
 
 
 def _slopes(residuals: np.ndarray, chances: np.ndarray, random: np.random.Generator) -> np.ndarray:
