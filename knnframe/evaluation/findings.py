@@ -31,6 +31,7 @@ class Reason(NamedTuple):
 class Case:
     """One query with its neighbours. `actual`, `predicted` and `runner_up` may be None."""
 
+    position: int  # among all the answered rows
     query_id: Any
     actual: Any
     predicted: Any
@@ -65,6 +66,7 @@ class Findings:
     error_rate_in_new_groups: float | None
     predicted_counts: pd.Series  # how often each class was predicted
     first_predictions: pd.DataFrame  # `query_id`, then the columns of the predictions
+    first_unlabelled: pd.DataFrame  # the same, of the rows without a label
     cases: list[Case]  # mistakes first, then rows without a label, then the rest
     importance: pd.DataFrame | None  # as `Evaluation.importance`
     notices: list[str]
@@ -95,6 +97,7 @@ class Highlights:
         self.copies, self.in_shared_groups = EasyRows(), EasyRows()
         self.predicted_counts = np.zeros(n_classes, np.int64)
         self.first_predictions: list[pd.DataFrame] = []
+        self.first_unlabelled: list[pd.DataFrame] = []
         self._cases: tuple[list[Case], ...] = ([], [], [])
 
     @property
@@ -105,11 +108,8 @@ class Highlights:
         """`actual` holds class codes, below 0 for no label."""
         predicted, labelled = batch.outcomes.predicted, actual >= 0
         wrong = labelled & (predicted != actual)
-        if (room := MOST_FIRST_PREDICTIONS - self.n_queries) > 0:
-            first = batch.predictions.iloc[:room].reset_index(drop=True)
-            first.insert(0, "query_id", batch.ids[:room])
-            self.first_predictions.append(first)
-        self.n_queries += len(predicted)
+        _fill_up(self.first_predictions, batch, np.arange(len(predicted)))
+        _fill_up(self.first_unlabelled, batch, np.flatnonzero(~labelled))
         answered = predicted[predicted != NO_CLASS]
         self.predicted_counts += np.bincount(answered, minlength=len(self.predicted_counts))
         if labelled.any():
@@ -121,12 +121,21 @@ class Highlights:
         room = MOST_CASES
         for cases, kind in zip(self._cases, (wrong, ~labelled, labelled & ~wrong), strict=True):
             rows = np.flatnonzero(kind)[: max(0, room - len(cases))]
-            cases += describe_cases(batch, rows, labelled, wrong)
+            cases += _cases(batch, rows, labelled, wrong, self.n_queries)
             room -= len(cases)
+        self.n_queries += len(predicted)
 
 
-def describe_cases(
-    batch: Batch, rows: np.ndarray, labelled: np.ndarray, wrong: np.ndarray
+def _fill_up(pieces: list[pd.DataFrame], batch: Batch, rows: np.ndarray) -> None:
+    """Add these rows' predictions while there is room. The first piece may be empty."""
+    rows = rows[: MOST_FIRST_PREDICTIONS - sum(map(len, pieces))]
+    if len(rows) or not pieces:
+        pieces.append(batch.predictions.iloc[rows].reset_index(drop=True))
+        pieces[-1].insert(0, "query_id", batch.ids[rows])
+
+
+def _cases(
+    batch: Batch, rows: np.ndarray, labelled: np.ndarray, wrong: np.ndarray, n_before: int
 ) -> list[Case]:
     """Gather the neighbours and the reasons for these rows of the batch's predictions."""
     if len(rows) == 0:
@@ -145,6 +154,7 @@ def describe_cases(
             row = int(np.searchsorted(batch.positions, position))
             predicted, runner_up = batch.outcomes.predicted[row], explanation.runner_up[at]
             cases[row] = Case(
+                position=n_before + row,
                 query_id=batch.ids[row],
                 actual=batch.predictions["actual"].iloc[row] if labelled[row] else None,
                 predicted=None if predicted == NO_CLASS else classes[predicted],

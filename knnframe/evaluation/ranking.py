@@ -58,28 +58,22 @@ class Ranking:
     @property
     def thresholds(self) -> pd.DataFrame:
         """For two classes: what flagging the rows from each probability up would give."""
+        return self.curves().drop(columns=["code", "false_positive_rate"])
+
+    def curves(self) -> pd.DataFrame:
+        """The same for each class's `code`, against the rest. A share of nothing is missing."""
         hits, rows, all_hits, all_rows = self._running
         with np.errstate(invalid="ignore"):
             columns = {
+                "code": self.histogram.label,
                 "threshold": self.histogram.probability,
                 "n_flagged": rows,
                 "precision": hits / rows,
                 "recall": hits / all_hits,
                 "error_rate": (rows - hits + all_hits - hits) / all_rows,
+                "false_positive_rate": (rows - hits) / (all_rows - all_hits),
             }
         return pd.DataFrame(columns)
-
-    def curves(self) -> pd.DataFrame:
-        """`false_positive_rate, recall, precision` at each threshold, for each class's `code`."""
-        hits, rows, all_hits, all_rows = self._running
-        with np.errstate(invalid="ignore"):
-            columns = {
-                "code": self.histogram.label,
-                "false_positive_rate": (rows - hits) / (all_rows - all_hits),
-                "recall": hits / all_hits,
-                "precision": hits / rows,
-            }
-        return pd.DataFrame(columns).dropna()
 
     def calibration(self) -> pd.DataFrame:
         """For each tenth of the scale, the mean `probability`, the `share` that came true, `n`."""
@@ -95,9 +89,8 @@ class Ranking:
         label = self.histogram.label
         first, last = label.searchsorted(label), label.searchsorted(label, "right")
         sums = [np.append(0, counts.cumsum()) for counts in self.histogram[2:]]
-        return *(each[1:] - each[first] for each in sums), *(
-            each[last] - each[first] for each in sums
-        )
+        so_far = [each[1:] - each[first] for each in sums]
+        return *so_far, *(each[last] - each[first] for each in sums)
 
     def _mean(self, terms: np.ndarray, is_defined: np.ndarray) -> float:
         """Add up each class's terms, and average over the classes that have a score."""

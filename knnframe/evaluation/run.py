@@ -174,6 +174,7 @@ class Run:
                 highlights.predicted_counts, class_index(training.schema.classes.values)
             ),
             first_predictions=pd.concat(highlights.first_predictions, ignore_index=True),
+            first_unlabelled=pd.concat(highlights.first_unlabelled, ignore_index=True),
             cases=highlights.cases,
             importance=self.importance if scores else None,
             notices=notices,

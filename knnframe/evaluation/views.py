@@ -14,6 +14,7 @@ from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.trials import Trials
 from knnframe.evaluation.batch import Batch
 from knnframe.features import Queries, Training
+from knnframe.features.fingerprints import fingerprints, lowest
 from knnframe.features.levels import MISSING
 
 _MOST_VOTERS = 20_000
@@ -59,37 +60,26 @@ class Map(NamedTuple):
 
 
 class Marks:
-    """Keeps a few of a run's mistakes and of its rows without a label, spread over all batches."""
+    """Keeps a few of a run's mistakes and of its rows without a label, chosen by their content."""
 
     def __init__(self) -> None:
         self.counts = [0, 0]
-        self._kept: list[tuple[np.ndarray, np.ndarray] | None] = [None, None]
-        self._random = np.random.default_rng(0)
+        self.values: list[np.ndarray] = []  # (n, encoded columns) for each of the two kinds
 
     def record(self, batch: Batch) -> None:
-        classes = batch.parts[0].fitted.training.schema.classes
-        codes = None if batch.labels is None else classes.codes(batch.labels)
+        training = batch.parts[0].fitted.training
+        codes = None if batch.labels is None else training.schema.classes.codes(batch.labels)
+        self.values = self.values or [training.values[:0]] * 2
         for part in batch.parts:
             queries = part.queries
             actual = np.full(len(queries), MISSING) if codes is None else codes[queries.positions]
             wrong = (actual != MISSING) & ((actual < 0) | (actual != part.predicted))
             for kind, is_marked in enumerate((wrong, actual == MISSING)):
-                self._add(kind, queries.values, np.flatnonzero(is_marked & ~queries.is_empty))
-
-    def _add(self, kind: int, values: np.ndarray, rows: np.ndarray) -> None:
-        """Every row draws a lot, and the lowest lots stay."""
-        self.counts[kind] += len(rows)
-        lots = self._random.random(len(rows))
-        lowest = np.argsort(lots)[:_MOST_MARKS]
-        lots, values = lots[lowest], values[rows[lowest]]
-        if kept := self._kept[kind]:
-            lots, values = np.concatenate([kept[0], lots]), np.vstack([kept[1], values])
-        lowest = np.argsort(lots)[:_MOST_MARKS]
-        self._kept[kind] = lots[lowest], values[lowest]
-
-    def values(self) -> list[np.ndarray]:
-        """The kept mistakes and the kept rows without a label, (n, features) each."""
-        return [kept[1] for kept in self._kept if kept]
+                more = queries.values[is_marked & ~queries.is_empty]
+                values = np.vstack([self.values[kind], more])
+                keys = fingerprints(values, training.column_order)
+                self.values[kind] = values[lowest(keys, _MOST_MARKS)]
+                self.counts[kind] += len(more)
 
 
 def values_of(
@@ -138,7 +128,7 @@ def map_of(fitted: Fitted, marks: Marks) -> Map:
     """Lay a sample of the labelled rows, and the marks, on a plane."""
     training, schema = fitted.training, fitted.training.schema
     sample = training.take(training.sample(_MOST_POINTS))
-    groups = [training.fill(values) for values in (sample.values, *marks.values())]
+    groups = [training.fill(values) for values in (sample.values, *marks.values)]
     if len(schema.columns) == 2 and all(each.is_plain for each in schema.columns):
         axes, kept = (str(schema.names[0]), str(schema.names[1])), None
         regions = _regions(fitted, np.vstack(groups))

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from knnframe.errors import counted
 from knnframe.evaluation import Case, Findings
@@ -51,7 +50,7 @@ def for_screen(findings: Findings, context: Context, most: int, all_asked: bool)
             yield Paragraph(tie_note(case.neighbors, findings.model.ties))
             yield Paragraph(_reason(case))
     elif 0 < findings.n_queries <= min(most, len(cases)):
-        yield _table(_in_file_order(cases, findings.first_predictions), context)
+        yield _table(sorted(cases, key=lambda case: case.position), context)
     elif cases := [c for c in cases if all_asked or _is_open(c)][: min(most, _MOST_ON_SCREEN)]:
         yield Paragraph(_caption(findings, cases))
         yield _table(cases, context)
@@ -130,16 +129,6 @@ def _caption(findings: Findings, cases: list[Case]) -> str:
         return f"{n_mistakes} of {counted(findings.scores.n_errors, 'mistake')}:"
     order = ", mistakes first" if n_mistakes else ""
     return f"{len(cases)} of {counted(findings.n_queries, 'row')}{order}:"
-
-
-def _in_file_order(cases: list[Case], predictions: pd.DataFrame) -> list[Case]:
-    """Ids may repeat, so a case is known by its classes too."""
-
-    def key(row: Any) -> list[str]:
-        return [shown(getattr(row, name, None)) for name in ("query_id", "actual", "predicted")]
-
-    waiting = list(cases)
-    return [waiting.pop([*map(key, waiting)].index(key(row))) for row in predictions.itertuples()]
 
 
 def _table(cases: list[Case], context: Context) -> Table:

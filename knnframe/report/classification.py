@@ -1,16 +1,14 @@
 """The report of a classification: its tables, its verdict and its facts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from knnframe.classifier.answers import Progress
 from knnframe.errors import counted, quoted
 from knnframe.evaluation import Batch, Findings, Run, Scores
-from knnframe.evaluation.findings import MOST_FIRST_PREDICTIONS
 from knnframe.evaluation.views import Marks
 from knnframe.report import cases, confusion, sections, wording
 from knnframe.report.document import Block, Figure, Limits, Report
@@ -39,21 +37,18 @@ def write_run(run: Run, options: ReportOptions, progress: Progress | None = None
 
     def work(draft: Draft) -> Report:
         marks = Marks() if options.html else None
-        unlabelled = _stream(run, draft, marks, progress)
+        _stream(run, draft, marks, progress)
         if scores := run.scores:
             draft.write("confusion", confusion.for_file(scores))
             draft.write("per_class", flattened(scores.per_class))
-        return describe(run, draft.context, figures_of(run, marks) if marks else {}, unlabelled)
+        return describe(run, draft.context, figures_of(run, marks) if marks else {})
 
     tables = ["predictions", "probabilities", "neighbors", "confusion", "per_class"]
     return write_report("classify", run.training, options, tables, work)
 
 
-def _stream(
-    run: Run, draft: Draft, marks: Marks | None, progress: Progress | None
-) -> list[pd.DataFrame]:
-    """Write the long tables, and keep the first predictions for rows without a label."""
-    unlabelled, room = [], MOST_FIRST_PREDICTIONS
+def _stream(run: Run, draft: Draft, marks: Marks | None, progress: Progress | None) -> None:
+    """Write the long tables."""
     context, n_neighbors = draft.context, 0
     with (
         draft.stream("predictions", run.settings.threads) as add_predictions,
@@ -61,10 +56,7 @@ def _stream(
         draft.stream("neighbors", run.settings.threads) as add_neighbors,
     ):
         for batch in run.batches(progress):
-            add_predictions(table := with_first(batch.predictions, "query_id", batch.ids))
-            if "actual" in table and len(rows := np.flatnonzero(table["actual"].isna())[:room]):
-                unlabelled.append(table.iloc[rows])
-                room -= len(rows)
+            add_predictions(with_first(batch.predictions, "query_id", batch.ids))
             for piece in _probabilities(batch, len(run.training.schema.classes)):
                 add_probabilities(piece)
             n_neighbors += batch.n_neighbors
@@ -77,7 +69,6 @@ def _stream(
                 marks.record(batch)
     if context.omission:
         draft.file("neighbors").unlink(missing_ok=True)
-    return unlabelled
 
 
 def _probabilities(batch: Batch, n_classes: int) -> Iterable[pd.DataFrame]:
@@ -86,12 +77,7 @@ def _probabilities(batch: Batch, n_classes: int) -> Iterable[pd.DataFrame]:
     return [with_first(batch.probabilities, "query_id", batch.ids)]
 
 
-def describe(
-    run: Run,
-    context: Context,
-    figures: Mapping[str, Figure] = frozendict(),
-    unlabelled: Sequence[pd.DataFrame] = (),
-) -> Report:
+def describe(run: Run, context: Context, figures: Mapping[str, Figure] = frozendict()) -> Report:
     """What a finished run has to say."""
     findings, scores = run.findings, run.scores
     return Report(
@@ -104,7 +90,7 @@ def describe(
         settings=wording.model_line(findings.model, run.settings),
         choice=findings.model.choice,
         fold_choice=wording.fold_line(findings),
-        sections=partial(all_sections, run, context, figures, unlabelled),
+        sections=partial(all_sections, run, context, figures),
         excerpts=partial(_excerpts, run, context),
         facts=_facts(run),
     )

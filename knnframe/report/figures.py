@@ -129,7 +129,7 @@ def _draw_curves(
     ranking: Ranking, classes: Sequence[Any], line_of: Callable[..., Any], axes: Axes, **style: Any
 ) -> str:
     """Draw a line for each class; of many, for those that are ranked worst."""
-    curves = dict(list(ranking.curves().groupby("code")))
+    curves = dict(list(ranking.curves().dropna().groupby("code")))
     worst = sorted(curves, key=lambda code: np.trapezoid(*reversed(_roc_line(curves[code]))))
     lines, shown = [], sorted(worst[: len(COLOURS)])
     for code, colour in zip(shown, COLOURS, strict=False):

@@ -1,6 +1,6 @@
 """The sections of a classification's report, in order."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
@@ -22,10 +22,8 @@ FEWEST_ROWS = 20
 _RECALLS = (0.25, 0.5, 0.75, 0.9)
 
 
-def all_sections(
-    run: Run, context: Context, figures: Mapping[str, Figure], unlabelled: Sequence[pd.DataFrame]
-) -> Iterator[Block]:
-    """`unlabelled` holds the first predictions for rows without a label."""
+def all_sections(run: Run, context: Context, figures: Mapping[str, Figure]) -> Iterator[Block]:
+    """The report's body, in order."""
     findings = run.findings
 
     def figure(name: str) -> list[Block]:
@@ -41,7 +39,7 @@ def all_sections(
         if findings.ranking and scores.n_evaluated >= FEWEST_ROWS:
             yield from _probabilities(findings.ranking, context)
             yield from (*figure("roc"), *figure("precision_recall"), *figure("calibration"))
-    yield from _first_predictions(findings, context, unlabelled)
+    yield from _first_predictions(findings, context)
     yield from figure("map")
     yield from cases.section(findings, context)
     more = [*_fold_choices(findings), *figure("error_by_k")]
@@ -75,16 +73,14 @@ def _per_class(scores: Scores, context: Context) -> Iterator[Block]:
     yield context.rest_of("per_class", len(scores.classes) - len(classes), "class", "classes")
 
 
-def _first_predictions(
-    findings: Findings, context: Context, unlabelled: Sequence[pd.DataFrame]
-) -> Iterator[Block]:
+def _first_predictions(findings: Findings, context: Context) -> Iterator[Block]:
     """The first rows are worth a table if they were asked about, or are all that there are."""
     scores, first, n_rows = findings.scores, findings.first_predictions, findings.n_queries
     is_cut, heading = n_rows > len(first), "Predictions"
     if not scores and is_cut:
         yield from _predicted_counts(findings)
-    elif scores and unlabelled and is_cut:
-        first, n_rows = pd.concat(unlabelled), n_rows - scores.n_evaluated
+    elif scores and len(findings.first_unlabelled) and is_cut:
+        first, n_rows = findings.first_unlabelled, n_rows - scores.n_evaluated
         heading = "Predictions for the rows without a label"
     elif (is_cut and not findings.fold_choices.empty) or (not scores and n_rows <= 1):
         return

@@ -136,3 +136,12 @@ def test_a_curve_without_probabilities_is_refused(name):
     result = kf.evaluate(blobs(), blobs().assign(x=np.nan, y=np.nan), k=1, scale="none")
     with pytest.raises(kf.KnnframeError, match="there are no probabilities"):
         getattr(result, name)(new_axes())
+
+
+def test_the_marked_mistakes_do_not_depend_on_row_order():
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame(rng.normal(size=(600, 2))).assign(label=rng.integers(0, 2, 600))
+    orders = train, train.sample(frac=1, random_state=1)
+    one, other = (map_of(kf.evaluate(rows, k=3, scale="none")) for rows in orders)
+    assert len(one.mistakes) < one.totals[1]
+    np.testing.assert_array_equal(one.mistakes, other.mistakes)
