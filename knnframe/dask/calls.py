@@ -1,9 +1,9 @@
-"""One call of a model's method, as a graph with a task for each block of queries."""
+"""A call of a model's method, and the answers of a run, with a task for each block of queries."""
 
 import warnings
 from collections.abc import Hashable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import accumulate, count
 from typing import Any
@@ -17,10 +17,13 @@ import pandas as pd
 from dask.dataframe.dispatch import make_meta
 from dask.delayed import Delayed
 
-from knnframe.classifier import tables
+from knnframe.classifier import answers, tables
+from knnframe.classifier.answers import Answers, Progress
 from knnframe.classifier.batches import announced_queries
 from knnframe.classifier.calls import Call
+from knnframe.classifier.explaining import Explanation, explain
 from knnframe.classifier.fitted import Fitted
+from knnframe.classifier.vote import Votes
 from knnframe.dask import searching
 from knnframe.dask.cluster import is_worker
 from knnframe.dask.reading import as_partitioned, partitions_of
@@ -29,7 +32,7 @@ from knnframe.dask.training import Partitioned
 from knnframe.errors import KnnframeWarning
 from knnframe.extras import is_partitioned
 from knnframe.features import Oddities, Queries, find_column, read_queries
-from knnframe.search import Collector, Neighborhoods
+from knnframe.search import Collector, Neighborhoods, stack
 
 
 def ask(fitted: Fitted, call: Call, data: Any) -> Any:
@@ -93,19 +96,15 @@ def _block_table(fitted: Fitted, call: Call, queries: Delayed, start: Delayed | 
     return later(_voted_table, queries, start, voted, call=call)
 
 
-def _table(
-    queries: Queries, start: int, fitted: Fitted, found: Neighborhoods | None = None, *, call: Call
-) -> Any:
-    table = call.table(fitted, queries, found)
-    if call.with_rows:
-        table["query_row"] += start
-    return table
+def _table(queries: Queries, start: int, fitted: Fitted, call: Call) -> Any:
+    return call.table(fitted, queries, first_row=start)
 
 
 def _voted_table(
     queries: Queries, start: int, voted: tuple[Fitted, Neighborhoods], call: Call
 ) -> Any:
-    return _table(queries, start, *voted, call=call)
+    fitted, found = voted
+    return call.table(fitted, queries, found, start)
 
 
 def _partition_table(
@@ -142,3 +141,52 @@ def _tell_the_client(notice: str) -> None:
 def _block(queries: Queries, cut: slice) -> Queries:
     frame, values = queries.frame.iloc[cut], queries.values[cut]
     return replace(queries, frame=frame, positions=np.arange(len(values)), values=values)
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedAnswers(Answers):
+    """Of the training rows, `fitted` has only the voters. `source` can reach the others."""
+
+    source: Fitted
+
+    def classifier(self) -> Fitted:
+        return self.source
+
+    def explanation(self, rows: np.ndarray) -> Explanation:
+        queries = self.queries.take(rows)
+        sent = searching.bare(queries, slice(None))
+        return explain(searching.explaining_rows(self.source, sent).compute(), queries)
+
+    def _find_copies(self) -> np.ndarray:
+        return self.source.training.has_copy_of(self.queries.values)
+
+
+def answer(
+    fitted: Fitted, queries: Queries, *, progress: Progress | None = None, **options: Any
+) -> Answers:
+    """`classifier.answers.answer`, with the queries shared out among the workers."""
+    is_sharded = isinstance(fitted.training, Partitioned)
+    if queries.leave_out is not None and len(queries) == 1:
+        # One row is answered sooner than the training rows are sent.
+        return answers.answer(fitted, queries, progress=progress, **options)
+    sent = [searching.bare(queries, cut) for cut in searching.blocks(len(queries), fitted.choice.k)]
+    if is_sharded:
+        found = later(stack, [searching.nearest(fitted, block) for block in sent])
+        local, kept = searching.voters(fitted, found, ()).compute()
+        with_shares = options.get("with_shares", False)
+        votes = local.rule.decide(kept, local.training.labels, with_shares=with_shares)
+        result: Answers = ShardedAnswers(local, queries, votes, kept, fitted)
+    else:
+        model = searching.on_workers(fitted).model
+        parts = compute([later(_answer, model, block, **options) for block in sent])
+        by_block, kept = zip(*parts, strict=True)
+        votes = Votes(*map(np.concatenate, zip(*by_block, strict=True)))
+        result = Answers(fitted, queries, votes, stack(kept) if all(kept) else None)
+    if progress:
+        progress(len(queries))
+    return result
+
+
+def _answer(fitted: Fitted, queries: Queries, **options: Any) -> tuple[Votes, Neighborhoods | None]:
+    answered = answers.answer(fitted, queries, **options)
+    return answered.votes, answered.kept

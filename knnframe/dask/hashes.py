@@ -1,4 +1,7 @@
-"""Row hashes and samples of partitioned rows: the very ones that one process gets."""
+"""The hashes that one process gives its rows, for rows that lie in many frames.
+
+Each frame has the rows' positions in the table as its index, and their hashes as `key`.
+"""
 
 from collections.abc import Hashable, Sequence
 
@@ -8,83 +11,99 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from knnframe.dask.shards import Shard
-from knnframe.dask.tasks import compute, joined, later, persist, reduced
+from knnframe.dask.tasks import compute, joined, later, mapped, persist, reduced, shared, total
 from knnframe.features import fingerprints as hashing
+from knnframe.features import grouping
 from knnframe.features.frames import ids_of
 
 
 def points(shards: Sequence[Delayed], order: np.ndarray) -> list[Delayed]:
-    """`Training.points` as the column `key` of a frame a shard, with `position` and `label`."""
-    return persist([later(_points, shard, order=order) for shard in shards])
+    """`Training.points`, beside the columns of `Shard.rows`."""
+    return persist(mapped(_points, shards, order=order))
 
 
 def _points(shard: Shard, order: np.ndarray) -> pd.DataFrame:
-    hashes = hashing.fingerprints(shard.values, order)
-    return pd.DataFrame({"key": hashes, "position": shard.positions, "label": shard.labels})
+    return shard.rows.assign(key=hashing.fingerprints(shard.values, order))
 
 
-def keys(points: Sequence[Delayed], n_classes: int) -> list[Delayed]:
-    """`Training.keys`, as frames of `key` and `position`."""
-    sums = compute([later(_class_sums, part, n_classes=n_classes) for part in points])
-    classes = hashing.scramble(np.sum(sums, axis=0))
-    alike = [later(_keys, part, classes=classes) for part in points]
-    return persist([later(_told_apart, part) for part in _by_key(alike, position=np.int64)])
+def keys(points: Sequence[Delayed], n_classes: int, has_groups: bool) -> list[Delayed]:
+    """`Training.keys`."""
+    classes = hashing.scramble(total(_class_sums, points, n_classes=n_classes))
+    frames = mapped(_with_class, points, classes=classes)
+    if has_groups:
+        frames = mapped(_with_group, _shuffled(frames, "group"))
+    return persist(mapped(_told_apart, _shuffled(frames, "key")))
 
 
-def _class_sums(points: pd.DataFrame, n_classes: int) -> np.ndarray:
-    return hashing.raw_sums(points["label"].to_numpy(), points["key"].to_numpy(), n_classes)
+def _class_sums(rows: pd.DataFrame, n_classes: int) -> np.ndarray:
+    return hashing.raw_sums(rows["label"].to_numpy(), rows["key"].to_numpy(), n_classes)
 
 
-def _keys(points: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
-    hashes = hashing.scramble(points["key"].to_numpy() + classes[points["label"]])
-    return pd.DataFrame({"key": hashes, "position": points["position"]})
+def _with_class(rows: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
+    return rows.assign(key=hashing.scramble(rows["key"].to_numpy() + classes[rows["label"]]))
 
 
-def _told_apart(keys: pd.DataFrame) -> pd.DataFrame:
-    keys = keys.sort_values("position", ignore_index=True, kind="stable")
-    return keys.assign(key=hashing.told_apart(keys["key"].to_numpy())) if len(keys) else keys
+def _with_group(rows: pd.DataFrame) -> pd.DataFrame:
+    keys, codes = rows["key"].to_numpy(), grouping.group_codes(rows["group"])
+    sums = hashing.scramble(hashing.raw_sums(codes, keys, len(codes)))
+    return rows.assign(key=hashing.scramble(keys + sums[codes]))
 
 
-def _by_key(frames: Sequence[Delayed], **dtypes: type) -> list[Delayed]:
-    """Shuffle the rows, so that those with the same `key` lie in one frame."""
-    table = dd.from_delayed(frames, {"key": np.uint64, **dtypes}, verify_meta=False)
-    return table.shuffle("key", ignore_index=True, shuffle_method="tasks").to_delayed()
+def _told_apart(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.sort_index()
+    return rows.assign(key=hashing.told_apart(rows["key"].to_numpy()))
 
 
-def where(hashes: Sequence[Delayed], by: str, wanted: Delayed) -> Delayed:
-    """A row for each `wanted` value of the column `by` that there is."""
-    return later(joined, [later(_where, part, wanted, by=by) for part in hashes])
+def _shuffled(frames: Sequence[Delayed], by: str) -> list[Delayed]:
+    """Move the rows, so that those with one value of a column lie in one frame."""
+    table = dd.from_delayed(frames, verify_meta=False)
+    return table.shuffle(by, shuffle_method="tasks").to_delayed()
 
 
-def _where(hashes: pd.DataFrame, wanted: np.ndarray, by: str) -> pd.DataFrame:
-    return hashes[hashes[by].isin(wanted)].drop_duplicates(by)
+def sample(keys: Sequence[Delayed], most: int, salt: int) -> np.ndarray:
+    """`Training.sample`, as positions in the table."""
+    drawn = reduced(_lowest, mapped(_draw, keys, most=most, salt=salt), most=most, salt=salt)
+    return drawn.compute().index.to_numpy()
+
+
+def _draw(rows: pd.DataFrame, most: int, salt: int) -> pd.DataFrame:
+    return rows.take(hashing.lowest(hashing.scramble(rows["key"].to_numpy(), salt), most))
+
+
+def _lowest(parts: list[pd.DataFrame], most: int, salt: int) -> pd.DataFrame:
+    return _draw(pd.concat(parts), most, salt)
+
+
+def rows_at(frames: Sequence[Delayed], positions: Delayed) -> Delayed:
+    """The rows at these positions, in no order."""
+    return later(joined, mapped(lambda rows, at: rows[rows.index.isin(at)], frames, positions))
+
+
+def are_among(points: np.ndarray, frames: Sequence[Delayed]) -> np.ndarray:
+    """Which of these few hashes some row has."""
+    found = compute(mapped(_keys_among, frames, shared(points)))
+    return pd.Index(points).isin(np.concatenate(found))
+
+
+def _keys_among(rows: pd.DataFrame, wanted: np.ndarray) -> np.ndarray:
+    return rows["key"][rows["key"].isin(wanted)].unique()
+
+
+def count_groups(ids: Sequence[Delayed]) -> np.ndarray:
+    """`grouping.count_groups`, of frames that have an id's hash as `group`, and `label`."""
+    return total(_count_groups, _shuffled(ids, "group"))
+
+
+def _count_groups(rows: pd.DataFrame) -> np.ndarray:
+    return grouping.count_groups(rows["group"], rows["label"].to_numpy())
 
 
 def ids_are_unique(frames: Sequence[Delayed], column: Hashable | None) -> bool:
-    """Whether no id occurs twice, in one frame or in two."""
-    hashes = [later(_id_hashes, frame, column=column) for frame in frames]
-    return all(compute([later(_are_distinct, part) for part in _by_key(hashes)]))
+    """Whether no id occurs twice, in one of the user's frames or in two."""
+    ids = _shuffled(mapped(_id_hashes, frames, column=column), "key")
+    return all(compute(mapped(lambda rows: rows["key"].is_unique, ids)))
 
 
 def _id_hashes(frame: pd.DataFrame, column: Hashable | None) -> pd.DataFrame:
     hashes = pd.util.hash_pandas_object(ids_of(frame, column), categorize=False)
     return pd.DataFrame({"key": hashes.to_numpy()})
-
-
-def _are_distinct(hashes: pd.DataFrame) -> bool:
-    return bool(np.diff(np.sort(hashes["key"].to_numpy())).all())
-
-
-def sample(keys: Sequence[Delayed], most: int, salt: int) -> np.ndarray:
-    """`Training.sample`, as positions in the table."""
-    drawn = [later(_draw, part, most=most, salt=salt) for part in keys]
-    return reduced(_lowest, drawn, most=most).compute()["position"].to_numpy()
-
-
-def _draw(keys: pd.DataFrame, most: int, salt: int) -> pd.DataFrame:
-    return _lowest([keys.assign(lot=hashing.scramble(keys["key"].to_numpy(), salt))], most)
-
-
-def _lowest(parts: list[pd.DataFrame], most: int) -> pd.DataFrame:
-    drawn = pd.concat(parts, ignore_index=True)
-    return drawn.take(hashing.lowest(drawn["lot"].to_numpy(), most))

@@ -6,7 +6,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from knnframe.dask.shards import Shard
-from knnframe.dask.tasks import compute, later
+from knnframe.dask.tasks import compute, mapped
 
 _MOST_RUNS_GATHERED = 1 << 21
 _RUNS_A_COLUMN = (32, 2048)
@@ -22,7 +22,7 @@ def medians(shards: Sequence[Delayed], n_known: np.ndarray) -> np.ndarray:
     ranges = dict.fromkeys(np.flatnonzero(n_known).tolist(), (-np.inf, np.inf))
     while ranges:
         n_runs = int(np.clip(_MOST_RUNS_GATHERED // (len(shards) * len(ranges)), *_RUNS_A_COLUMN))
-        found = compute([later(_runs, shard, ranges=ranges, n_runs=n_runs) for shard in shards])
+        found = compute(mapped(_runs, shards, ranges=ranges, n_runs=n_runs))
         ranges = {}
         for at in found[0]:
             first, last, sizes = np.hstack([runs[at] for runs in found])

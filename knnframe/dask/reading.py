@@ -1,4 +1,4 @@
-"""Partitions -> training rows: roles from a sample, classes and categories from all the rows."""
+"""Partitions -> training rows: roles from a sample; classes, categories and groups from all."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -9,13 +9,23 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
+from knnframe.dask import hashes
 from knnframe.dask.cluster import current_client, memory_of_a_worker, threads_by_worker
 from knnframe.dask.shards import Shard, join
-from knnframe.dask.tasks import compute, in_partition, joined, later, persist, reduced
+from knnframe.dask.tasks import (
+    compute,
+    in_partition,
+    joined,
+    later,
+    mapped,
+    persist,
+    reduced,
+    total,
+)
 from knnframe.dask.training import Partitioned, Partitions
 from knnframe.errors import KnnframeError, option
 from knnframe.extras import is_partitioned
-from knnframe.features import Levels, Schema, Training, as_frame, read_training
+from knnframe.features import Levels, Schema, Training, as_frame, grouping, read_training
 from knnframe.features.frames import require_column
 from knnframe.features.label import read_classes, refuse_measurement
 from knnframe.features.roles import choose_features
@@ -59,29 +69,46 @@ def read_partitions(
     frames: Sequence[Delayed], label: Hashable | None, settings: Settings, *, numbered: bool = True
 ) -> Partitioned:
     """Settle the columns' roles and encode the labelled rows. `numbered` is for refusals."""
-    for setting, name in (("group", settings.group_column), ("time", settings.time)):
-        if name is not None:
-            raise KnnframeError(
-                f"{option(setting)} needs all the training rows in one process, and these stay on "
-                f"the cluster. Leave the column out with {option('exclude', [name])}."
-            )
+    if settings.time is not None:
+        raise KnnframeError(
+            f"{option('time')} needs all the training rows in one process, and these stay on "
+            f"the cluster. Leave the column out with {option('exclude', [settings.time])}."
+        )
     # Arrow keeps the memory of a frame that Dask moves to disk, so the workers hold copies.
-    frames = persist([later(pd.DataFrame.copy, frame) for frame in frames])
-    lengths = np.array(compute([later(len, frame) for frame in frames]))
+    frames = persist(mapped(pd.DataFrame.copy, frames))
+    lengths = np.array(compute(mapped(len, frames)))
     if not lengths.any():
         # The refusal of an empty table.
         read_training(frames[0].compute(), label, settings)
     numbers = np.flatnonzero(lengths).tolist()
-    table = Partitions([frames[at] for at in numbers], np.append(0, np.cumsum(lengths[numbers])))
+    frames = _with_index_in_use([frames[at] for at in numbers], settings)
+    table = Partitions(frames, np.append(0, np.cumsum(lengths[numbers])))
     schema, glimpse = _read_schema(table, label, settings)
     pieces = [
         later(_encode, frame, schema=schema, start=start, number=number if numbered else None)
-        for frame, start, number in zip(table.frames, table.starts, numbers, strict=False)
+        for frame, start, number in zip(frames, table.starts, numbers, strict=False)
     ]
-    shards = [later(join, group) for group in _grouped(pieces, table.starts, len(schema.origins))]
+    shards = mapped(join, _grouped(pieces, table.starts, len(schema.origins)))
     training = Partitioned.of(schema, glimpse, table, persist(shards))
     refuse_measurement(glimpse, schema.label, schema.classes, training.class_sizes, settings)
     return replace(training, finds_copies=settings.group is not False)
+
+
+def _with_index_in_use(frames: list[Delayed], settings: Settings) -> list[Delayed]:
+    """Make a column of an index that is the group."""
+    # One row twice tells whether the index would count if its values repeated.
+    twice = later(_head, frames[0]).compute().iloc[[0, 0]]
+    if not grouping.index_levels_in_use(twice, settings):
+        return frames
+    if settings.group is None and hashes.ids_are_unique(frames, None):
+        return frames
+    return persist(mapped(_with_index, frames))
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    frame[frame.index.name] = frame.index
+    return frame
 
 
 def _read_schema(
@@ -90,23 +117,44 @@ def _read_schema(
     """Judge the columns on a worker. Also give a row with a value from each."""
     frames, head = table.frames, as_frame(later(_head, table.frames[0]).compute())
     size = max(LEAST_SAMPLE, SAMPLE_CELLS // max(1, head.shape[1]))
-    is_named = label is not None
-    glance = (
-        later(_head, frames[0]) if is_named else _sample(frames, np.diff(table.starts), size, None)
-    )
+    glance = head if label is not None else _sample(frames, np.diff(table.starts), size, None)
     label, guess = later(find_label, glance, label=label, settings=settings).compute()
-    counts = np.array(compute([later(_count_labelled, frame, label=label) for frame in frames]))
+    counts = np.array(compute(mapped(_count_labelled, frames, label=label)))
     sample = _sample(frames, counts, size, label).persist()
     labels = _distinct(frames, label, [label], MOST_CLASSES + 1)
     classes, sparse = compute([later(_classes, sample, labels), later(_empty_columns, sample)])
     if counts.sum() > size:
         rare = _distinct(frames, label, sparse, size // 2)
-        sample = later(_typical, sample, rare, n_rows=int(counts.sum()))
+        sample = later(_typical, sample, rare, n_rows=int(counts.sum())).persist()
     roles = later(choose_features, sample, label=label, settings=settings)
     (columns, left_out), glimpse = compute([roles, later(_glimpse, sample, head=head)])
-    id_column = None if settings.id is None else require_column(head, settings.id)
-    schema = Schema(label, guess, classes, columns, left_out, id_column, None)
-    return _with_every_category(schema, frames), glimpse
+    id_column, group = (
+        None if name is None else require_column(head, name)
+        for name in (settings.id, settings.group_column)
+    )
+    schema = Schema(label, guess, classes, columns, left_out, id_column, group)
+    if settings.group is None:
+        schema = _with_found_group(schema, frames, later(schema.id_candidates, sample).compute())
+    names = [each.name for each in columns if each.is_categorical]
+    found = _distinct(frames, label, names).compute()
+    return schema.with_categories({cells.name: cells for cells in found}), glimpse
+
+
+def _with_found_group(schema: Schema, frames: list[Delayed], ids: list[Hashable]) -> Schema:
+    rows = {name: mapped(_filled_ids, frames, schema=replace(schema, group=name)) for name in ids}
+    counts = {name: hashes.count_groups(parts) for name, parts in rows.items()}
+    if not counts:
+        return schema
+    sizes = total(_class_sizes, frames, schema=schema)
+    return schema.with_found_group(grouping.repeating_id(counts, sizes))
+
+
+def _filled_ids(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    return _labelled_rows(frame[[schema.label, schema.group]].dropna(), schema, 0)
+
+
+def _class_sizes(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
+    return np.bincount(_labelled_rows(frame, schema, 0)["label"], minlength=len(schema.classes))
 
 
 def _head(frame: pd.DataFrame) -> pd.DataFrame:
@@ -130,12 +178,6 @@ def _classes(sample: pd.DataFrame, distinct: list[pd.Series]) -> Levels:
 
 def _empty_columns(sample: pd.DataFrame) -> list[Hashable]:
     return sample.columns[sample.isna().all()].tolist()
-
-
-def _with_every_category(schema: Schema, frames: Sequence[Delayed]) -> Schema:
-    names = [each.name for each in schema.columns if each.is_categorical]
-    found = _distinct(frames, schema.label, names).compute()
-    return schema.with_categories({cells.name: cells for cells in found})
 
 
 def _labelled(frame: pd.DataFrame, label: Hashable | None) -> pd.DataFrame:
@@ -185,7 +227,7 @@ def _distinct(
     frames: Sequence[Delayed], label: Hashable, names: list[Hashable], most: int | None = None
 ) -> Delayed:
     """The first `most` distinct values that each of these columns has in the labelled rows."""
-    parts = [later(_values, frame, label=label, names=names, most=most) for frame in frames]
+    parts = mapped(_values, frames, label=label, names=names, most=most)
     return reduced(_united, parts, most=most) if names else later(list)
 
 
@@ -200,12 +242,19 @@ def _united(parts: list[list[pd.Series]], most: int | None) -> list[pd.Series]:
     return [joined(pieces).drop_duplicates().iloc[:most] for pieces in zip(*parts, strict=True)]
 
 
+def _labelled_rows(frame: pd.DataFrame, schema: Schema, start: int) -> pd.DataFrame:
+    """`Shard.rows`, for a partition that starts at this position."""
+    rows = pd.DataFrame({"label": schema.classes.codes(frame[schema.label])})
+    if schema.group is not None:
+        rows["group"] = grouping.group_hashes(frame[schema.group], start)
+    return rows.set_axis(start + np.arange(len(rows)))[rows["label"].to_numpy() >= 0]
+
+
 def _encode(frame: pd.DataFrame, schema: Schema, start: int, number: int | None) -> Shard:
-    labels = schema.classes.codes(frame[schema.label])
-    rows = np.flatnonzero(labels >= 0)
+    rows = _labelled_rows(frame, schema, start)
+    labelled = frame if len(rows) == len(frame) else frame.iloc[rows.index - start]
     with in_partition(number):
-        matrix = schema.encode(frame if len(rows) == len(frame) else frame.iloc[rows], threads=1)
-    return Shard(start + rows, matrix.values, labels[rows])
+        return Shard(rows, schema.encode(labelled, threads=1).values)
 
 
 def _grouped(pieces: list[Delayed], starts: np.ndarray, width: int) -> list[list[Delayed]]:

@@ -16,8 +16,7 @@ from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.vote import NO_CLASS
 from knnframe.dask import shards
 from knnframe.dask.cluster import current_client, threads_by_worker
-from knnframe.dask.shards import Shard
-from knnframe.dask.tasks import later, reduced, shared
+from knnframe.dask.tasks import later, mapped, reduced, shared
 from knnframe.dask.training import Partitioned
 from knnframe.features import Queries
 from knnframe.search import Neighborhoods, merge
@@ -73,9 +72,7 @@ def bare(queries: Queries, block: slice) -> Delayed:
 def nearest(fitted: Fitted, queries: Delayed, *, by_row: bool = False) -> Delayed:
     """Search every shard, and merge. Rows are called by their positions in the table."""
     model = on_workers(fitted).model
-    found = [
-        later(shards.search, shard, model, queries, by_row=by_row) for shard in _rows(fitted).shards
-    ]
+    found = mapped(shards.search, _rows(fitted).shards, model, queries, by_row=by_row)
     return reduced(merge, found, k=fitted.choice.k)
 
 
@@ -85,13 +82,13 @@ def voters(fitted: Fitted, found: Delayed, columns: Sequence[Hashable] | None = 
     The result is a classifier that has only those rows, and the neighbourhoods among them.
     """
     training, positions = _rows(fitted), later(_positions, found, [])
-    labels = [later(Shard.labels_at, shard, positions) for shard in training.shards]
+    labels = mapped(lambda shard, at: shard.at(at).rows["label"], training.shards, positions)
     ids = [] if training.schema.id is None else [training.schema.id]
     frame = [] if columns is None else [training.table.rows(positions, [*columns, *ids])]
-    return later(among_voters, on_workers(fitted).model, found, labels, *frame)
+    return later(_among_voters, on_workers(fitted).model, found, labels, *frame)
 
 
-def among_voters(
+def _among_voters(
     fitted: Fitted, found: Neighborhoods, labels: list[pd.Series], frame: pd.DataFrame | None = None
 ) -> tuple[Fitted, Neighborhoods]:
     by_position = pd.concat(labels)
@@ -110,7 +107,7 @@ def explaining_rows(fitted: Fitted, queries: Delayed) -> Delayed:
     model, training = on_workers(fitted).model, _rows(fitted)
     found, k = nearest(fitted, queries, by_row=True), count_rivals(fitted)
     winner = later(_unanimous_winner, voters(fitted, found))
-    rivals = [later(shards.rivals, each, model, queries, winner, k=k) for each in training.shards]
+    rivals = mapped(shards.rivals, training.shards, model, queries, winner, k=k)
     rows = training.rows_at(later(_positions, found, rivals if k else []))
     return later(shards.on_shard, model, rows)
 

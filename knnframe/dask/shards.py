@@ -17,27 +17,22 @@ from knnframe.search import Neighborhoods
 class Shard:
     """Labelled rows of neighbouring partitions, encoded."""
 
-    positions: np.ndarray  # (n,) in the whole table, ascending
-    values: np.ndarray  # (n, encoded columns), NaN where missing
-    labels: np.ndarray  # (n,) class codes
+    rows: pd.DataFrame  # by ascending position in the table: `label`, and any `group` as a hash
+    values: np.ndarray  # (rows, encoded columns), NaN where missing
     _finders: list[Finder] = field(default_factory=list)
 
-    def __len__(self) -> int:
-        return len(self.labels)
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shard, (self.positions, self.values, self.labels)
+        return Shard, (self.rows, self.values)
 
     def __sizeof__(self) -> int:
         # Dask moves shards to disk by this figure, so it allows for the index that a search adds.
-        return self.values.nbytes * 3 // 2 + 24 * len(self)
+        return self.values.nbytes * 3 // 2 + 32 * len(self.rows)
 
     def as_training(self, summary: Training) -> Training:
         """These rows, with the statistics of the whole table."""
+        positions, labels = np.array(self.rows.index), np.array(self.rows["label"])
         known = dict(summary.known)
-        return replace(
-            summary, subset=self.positions, values=self.values, labels=self.labels, known=known
-        )
+        return replace(summary, subset=positions, values=self.values, labels=labels, known=known)
 
     def finder(self, fitted: Fitted) -> Finder:
         """The search of these rows for their one model, kept while the shard is in memory."""
@@ -47,21 +42,17 @@ class Shard:
 
     def at(self, wanted: np.ndarray) -> Shard:
         """Those of the rows at these ascending positions that lie here."""
-        first, last = np.searchsorted(wanted, [self.positions[0], self.positions[-1] + 1])
-        rows = np.searchsorted(self.positions, wanted[first:last])
-        return Shard(self.positions[rows], self.values[rows], self.labels[rows])
-
-    def labels_at(self, wanted: np.ndarray) -> pd.Series:
-        some = self.at(wanted)
-        return pd.Series(some.labels, some.positions)
+        positions = self.rows.index.to_numpy()
+        first, last = np.searchsorted(wanted, [positions[0], positions[-1] + 1])
+        rows = np.searchsorted(positions, wanted[first:last])
+        return Shard(self.rows.take(rows), self.values[rows])
 
 
 def join(shards: Sequence[Shard]) -> Shard:
     if len(shards) == 1:
         return shards[0]
-    columns = zip(*((each.positions, each.values, each.labels) for each in shards), strict=True)
-    positions, values, labels = map(np.concatenate, columns)
-    return Shard(positions, values, labels)
+    rows = pd.concat([each.rows for each in shards])
+    return Shard(rows, np.concatenate([each.values for each in shards]))
 
 
 def on_shard(fitted: Fitted, shard: Shard) -> Fitted:
@@ -71,17 +62,18 @@ def on_shard(fitted: Fitted, shard: Shard) -> Fitted:
 
 def search(shard: Shard, fitted: Fitted, queries: Queries, by_row: bool) -> Neighborhoods:
     """The shard's nearest rows, by their positions in the table."""
-    found = shard.finder(fitted).search(queries, min(fitted.choice.k, len(shard)), by_row=by_row)
-    return renumbered(found, shard.positions.take)
+    finder = shard.finder(fitted)
+    found = finder.search(queries, min(fitted.choice.k, len(shard.rows)), by_row=by_row)
+    return renumbered(found, finder.training.positions.take)
 
 
 def rivals(
     shard: Shard, fitted: Fitted, queries: Queries, winner: np.ndarray, k: int
 ) -> np.ndarray:
     """The positions of each query's k nearest rows that are not of its winning class."""
-    found = [shard.positions[:0]]
+    found = [np.empty(0, np.int64)]
     for label in np.unique(winner[winner >= 0]):
-        if len(others := shard.positions[shard.labels != label]):
+        if len(others := shard.rows.index[shard.rows["label"] != label].to_numpy()):
             finder = on_shard(fitted, shard.at(others)).finder
             asked = queries.take(np.flatnonzero(winner == label))
             nearest = finder.search(asked, min(k, len(others)), by_row=True)

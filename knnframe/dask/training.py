@@ -13,10 +13,11 @@ from dask.delayed import Delayed
 from knnframe.dask import hashes
 from knnframe.dask.medians import medians
 from knnframe.dask.shards import Shard, join
-from knnframe.dask.tasks import compute, joined, later, reduced, shared
+from knnframe.dask.tasks import compute, joined, later, mapped, reduced, shared, total
 from knnframe.errors import KnnframeError
-from knnframe.features import Schema, Training
+from knnframe.features import Levels, Schema, Training
 from knnframe.features.fingerprints import column_sums, fingerprints
+from knnframe.features.grouping import group_codes
 from knnframe.features.training import Moments
 
 
@@ -51,13 +52,11 @@ class Partitioned(Training):
     def of(
         cls, schema: Schema, glimpse: pd.DataFrame, table: Partitions, shards: list[Delayed]
     ) -> Self:
-        totals = compute([later(_totals, shard, n_classes=len(schema.classes)) for shard in shards])
+        totals = compute(mapped(_totals, shards, n_classes=len(schema.classes)))
         sizes, n_missing, lows, highs = map(np.array, zip(*totals, strict=True))
         n_missing = n_missing.sum(axis=0)
         middles = medians(shards, np.where(schema.categorical, 0, sizes.sum() - n_missing))
-        known: dict[Any, Any] = {
-            ("median", at): middle for at, middle in enumerate(middles.tolist())
-        }
+        known: dict[Any, Any] = {("median", at): float(each) for at, each in enumerate(middles)}
         known |= {
             "class_sizes": sizes.sum(axis=0),
             "n_missing": n_missing,
@@ -98,11 +97,10 @@ class Partitioned(Training):
         return Training(self.schema, frame, *rows, known=known, finds_copies=self.finds_copies)
 
     def partial_moments(self) -> Iterator[Moments]:
-        parts = [later(_moments, shard, summary=self.summary) for shard in self.shards]
-        return chain.from_iterable(compute(parts))
+        return chain.from_iterable(compute(mapped(_moments, self.shards, summary=self.summary)))
 
     def column_hashes(self) -> np.ndarray:
-        return np.sum(compute([later(_column_sums, shard) for shard in self.shards]), axis=0)
+        return total(lambda shard: column_sums(shard.values), self.shards)
 
     @cached_property
     def ids_are_unique(self) -> bool:
@@ -113,20 +111,22 @@ class Partitioned(Training):
 
     def rows_at(self, positions: Delayed) -> Delayed:
         """Fetch the encoded rows at these ascending positions, as one shard."""
-        return later(join, [later(Shard.at, shard, positions) for shard in self.shards])
+        return later(join, mapped(Shard.at, self.shards, positions))
 
     def take(self, rows: np.ndarray) -> Training:
         """Bring the rows at these positions to the client, as a training set of their own."""
         wanted, order = shared(np.sort(rows)), rows.argsort().argsort()
-        taken, keyed = compute([self.rows_at(wanted), hashes.where(self._keys, "position", wanted)])
-        keys = keyed.sort_values("position")["key"].to_numpy()
-        known = {"keys": keys, "column_order": self.column_order, "rarest_class": self.rarest_class}
-        return replace(taken.as_training(self.summary), known=known).take(order)
+        shard, keyed = compute([self.rows_at(wanted), hashes.rows_at(self._keys, wanted)])
+        known = {"keys": keyed["key"].sort_index().to_numpy(), "column_order": self.column_order}
+        known["rarest_class"] = self.rarest_class
+        groups = None if self.schema.group is None else group_codes(shard.rows["group"])
+        return replace(shard.as_training(self.summary), groups=groups, known=known).take(order)
 
     def has_copy_of(self, values: np.ndarray) -> np.ndarray:
-        points = fingerprints(values, self.column_order)
-        found = hashes.where(self._points, "key", shared(points)).compute()
-        return pd.Index(points).isin(found["key"])
+        return hashes.are_among(fingerprints(values, self.column_order), self._points)
+
+    def has_group(self, cells: pd.Series) -> np.ndarray:
+        return total(_has_group, self.table.frames, shared(cells), schema=self.schema) > 0
 
     @cached_property
     def _points(self) -> list[Delayed]:
@@ -134,7 +134,7 @@ class Partitioned(Training):
 
     @cached_property
     def _keys(self) -> list[Delayed]:
-        return hashes.keys(self._points, len(self.class_sizes))
+        return hashes.keys(self._points, len(self.class_sizes), self.schema.group is not None)
 
 
 def _rows(
@@ -146,7 +146,7 @@ def _rows(
 
 def _totals(shard: Shard, n_classes: int) -> tuple[np.ndarray, ...]:
     return (
-        np.bincount(shard.labels, minlength=n_classes),
+        np.bincount(shard.rows["label"], minlength=n_classes),
         np.count_nonzero(np.isnan(shard.values), axis=0),
         np.fmin.reduce(shard.values, initial=np.nan),
         np.fmax.reduce(shard.values, initial=np.nan),
@@ -157,5 +157,6 @@ def _moments(shard: Shard, summary: Training) -> list[Moments]:
     return list(shard.as_training(summary).partial_moments())
 
 
-def _column_sums(shard: Shard) -> np.ndarray:
-    return column_sums(shard.values)
+def _has_group(frame: pd.DataFrame, cells: pd.Series, schema: Schema) -> np.ndarray:
+    is_labelled = schema.classes.codes(frame[schema.label]) >= 0
+    return Levels.of(frame[schema.group][is_labelled])[0].codes(cells) >= 0

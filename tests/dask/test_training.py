@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import knnframe as kf
 from knnframe.classifier import choosing
 from knnframe.dask import medians, reading, searching
-from tests.dask.tables import SETTINGS, UNEVEN, assert_same, cut, mixed
+from tests.dask.tables import SETTINGS, UNEVEN, assert_same, cut, mixed, without_case_tables
 
 pytestmark = [
     pytest.mark.usefixtures("in_process"),
@@ -81,8 +81,8 @@ def test_queries_with_ties_without_and_with_near_ties_are_merged_alike(k):
 
 
 def test_a_table_larger_than_the_sample_chooses_as_one_process_does(monkeypatch):
-    monkeypatch.setattr(choosing, "_MOST_CELLS_FOR_K", 600)
-    monkeypatch.setattr(choosing, "_MOST_COMPARED", 100)
+    monkeypatch.setattr(choosing, "_MOST_CELLS_FOR_K", 400)
+    monkeypatch.setattr(choosing, "_MOST_ROWS", 100)
     found, expected = both(TRAIN, UNEVEN)
     assert "on 100 rows" in found.choice
     assert repr(found) == repr(expected)
@@ -155,6 +155,54 @@ def test_queries_in_several_blocks_keep_their_order_and_their_positions(method, 
     assert_same(*(getattr(m, method)(queries) for m in both(TRAIN, (90,), **SETTINGS)))
 
 
+def visits(seed):
+    """Three rows of each patient, in any order, beside a second id that repeats by chance."""
+    random, patients = np.random.default_rng(seed), np.arange(240) % 80
+    sizes = np.random.default_rng(0).normal(size=(80, 2))[patients]
+    table = pd.DataFrame(sizes + random.normal(0, 0.01, (240, 2)), columns=["a", "b"])
+    table = table.assign(kind=np.where(patients % 3, "ill", "well"), patient_id=patients + seed)
+    table["ward_id"] = random.integers(100, size=240)
+    return table.sample(frac=1, random_state=seed, ignore_index=True)
+
+
+VISITS = visits(1)
+GAPS = VISITS.assign(
+    patient_id=VISITS["patient_id"].map("p{}".format).mask(VISITS.index % 9 == 0),
+    kind=VISITS["kind"].mask(VISITS.index % 11 == 0),
+)
+
+
+@pytest.mark.parametrize(
+    ("table", "given", "group"),
+    [
+        (VISITS, {}, "patient_id"),
+        (GAPS, {}, "patient_id"),
+        (VISITS.set_index("patient_id"), {}, "patient_id"),
+        (VISITS, {"group": "ward_id"}, "ward_id"),
+        (VISITS, {"group": False}, None),
+        (VISITS[["a", "b", "kind"]].rename_axis("row_id"), {}, None),
+        (pd.concat([VISITS.loc[:79, ["a", "b", "kind"]]] * 3), {}, None),
+    ],
+    ids=["found", "gaps", "index", "named", "refused", "unique", "copies"],
+)
+def test_groups_and_copies_are_held_out_as_in_one_process(table, given, group):
+    found, expected = both(table, (0, 1, 90, 200), scale="standard", **given)
+    assert found._fitted.training.schema.group == group
+    assert (repr(found), found.notices) == (repr(expected), expected.notices)
+    assert_same(found.columns, expected.columns)
+    ours, theirs = (model._fitted.training.sample(50, salt=3) for model in (found, expected))
+    assert ours.tolist() == expected._fitted.training.positions[theirs].tolist()
+
+
+def test_test_rows_of_a_trained_group_are_counted():
+    found, expected = (
+        kf.evaluate(train, visits(41), label="kind", **SETTINGS).to_markdown()
+        for train in (cut(VISITS, (90,)), VISITS)
+    )
+    assert '120 test rows have a "patient_id" that training has too' in found
+    assert without_case_tables(found) == without_case_tables(expected)
+
+
 def test_an_id_column_names_the_neighbours():
     table = TRAIN.assign(sku=[f"A{at}" for at in range(240)])
     found, expected = both(table, UNEVEN, id="sku", **SETTINGS)
@@ -184,7 +232,7 @@ def with_cell(name, value):
         (TRAIN.assign(kind="ash"), {}, "only one class"),
         (TRAIN, {"label": "knid"}, 'Did you mean "kind"'),
         (TRAIN, {"k": 241}, "more neighbours than the 240 training rows"),
-        (TRAIN, {"group": "colour"}, "needs all the training rows in one process"),
+        (TRAIN, {"time": "size"}, "needs all the training rows in one process"),
     ],
 )
 def test_bad_training_rows_are_refused(table, given, message):
