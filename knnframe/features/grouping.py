@@ -81,7 +81,14 @@ def group_codes(cells: pd.Series) -> np.ndarray:
 
 def group_hashes(cells: pd.Series, first_row: int) -> np.ndarray:
     """The same for a batch of a longer table, whose batches must agree."""
-    hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+    if cells.dtype.kind in "fiu":
+        # Integers come as floats in a batch that has a gap.
+        numbers = cells.to_numpy("f8" if cells.dtype.kind == "f" else "i8", na_value=0)
+        is_whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
+        whole = np.where(is_whole, numbers, 0).astype("i8")
+        hashes = pd.util.hash_array(np.where(is_whole, whole, numbers.view("i8")))
+    else:
+        hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
     return np.where(cells.isna(), np.arange(first_row, first_row + len(cells), dtype="u8"), hashes)
 
 

@@ -5,7 +5,6 @@ as in the square-root lasso, so that one recipe serves clean tables and noisy on
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -50,68 +49,60 @@ def train_network(inputs: np.ndarray, targets: np.ndarray, n_hidden: int, n_step
     """Fit centred float32 `inputs` to one-hot `targets` by Adam (Kingma and Ba, 2015)."""
     n, untrained = len(inputs), _untrained(inputs, targets, n_hidden)
     # All the weights are views of one vector, so that a step of Adam is a few long operations.
-    weights = np.concatenate(untrained, axis=None, dtype=np.float32)
+    weights = np.concatenate([each.ravel("F") for each in untrained], dtype=np.float32)
     gradient, mean, square = np.zeros((3, len(weights)), np.float32)
-    layers, slopes = _shaped_as(untrained, weights), _shaped_as(untrained, gradient)
+    network, slopes = _shaped_as(untrained, weights), _shaped_as(untrained, gradient)
     noise = _USUAL_NOISE
     for step in range(n_steps):
         batch = np.arange(step * _BATCH, step * _BATCH + min(n, _BATCH)) % n
-        brier = _backpropagate(layers, slopes, inputs.take(batch, 0), targets.take(batch, 0))
+        brier = _backpropagate(network, slopes, inputs.take(batch, 0), targets.take(batch, 0))
         noise += 0.1 * (brier - noise)
-        _penalise(layers, slopes, (noise / _USUAL_NOISE) ** 0.5 / n)
+        _penalise(network, slopes, (noise / _USUAL_NOISE) ** 0.5 / n)
         mean += 0.1 * (gradient - mean)
         square += 0.02 * (gradient * gradient - square)
         unbiased = (1 - 0.98 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
         rate = _RATE * min(1, 2 * (1 - step / n_steps)) * unbiased
         weights -= rate * mean / (np.sqrt(square) + 1e-5)
-    return Network(layers.first.T, layers.bias[:, 0], layers.second.T)
+    return network
 
 
-class _Layers(NamedTuple):
-    """A network's fields, transposed: with a row for each unit, NumPy works along long rows."""
-
-    first: np.ndarray  # (hidden + classes, inputs)
-    bias: np.ndarray  # (hidden + classes, 1)
-    second: np.ndarray  # (classes, hidden)
-
-
-def _untrained(inputs: np.ndarray, targets: np.ndarray, n_hidden: int) -> _Layers:
+def _untrained(inputs: np.ndarray, targets: np.ndarray, n_hidden: int) -> list[np.ndarray]:
     random, width, n_classes = np.random.default_rng(0), inputs.shape[1], targets.shape[1]
     length = np.sqrt(np.einsum("ij,ij->", inputs, inputs) / len(inputs)) or 1.0
     first = np.pad(random.normal(0, 0.5 / length, (width, n_hidden)), ((0, 0), (0, n_classes)))
     bias = np.append(np.zeros(n_hidden), np.log(targets.mean(axis=0)))
-    return _Layers(first.T, bias[:, None], random.normal(0, 0.05, (n_hidden, n_classes)).T)
+    return [first, bias, random.normal(0, 0.05, (n_hidden, n_classes))]
 
 
-def _shaped_as(layers: _Layers, vector: np.ndarray) -> _Layers:
-    parts = np.split(vector, np.cumsum([layers.first.size, layers.bias.size]))
-    return _Layers(*(part.reshape(each.shape) for part, each in zip(parts, layers, strict=True)))
+def _shaped_as(fields: list[np.ndarray], vector: np.ndarray) -> Network:
+    """Each unit's weights lie together, so that NumPy works along long runs."""
+    parts = np.split(vector, np.cumsum([each.size for each in fields]))
+    return Network(*(parts[at].reshape(each.shape, order="F") for at, each in enumerate(fields)))
 
 
 def _backpropagate(
-    layers: _Layers, slopes: _Layers, inputs: np.ndarray, targets: np.ndarray
+    network: Network, slopes: Network, inputs: np.ndarray, targets: np.ndarray
 ) -> float:
     """Put the mean cross-entropy's gradient in `slopes`, and give the Brier score."""
-    n, n_hidden = len(inputs), layers.second.shape[1]
-    sums = layers.first @ inputs.T
-    sums += layers.bias
-    hidden, direct = sums[:n_hidden], sums[n_hidden:]
+    sums = network.first.T @ inputs.T  # (hidden + classes, n)
+    sums += network.bias[:, None]
+    hidden, direct = sums[: len(network.second)], sums[len(network.second) :]
     is_on = (hidden > 0).astype(np.float32)
     hidden *= is_on
-    errors = softmax(layers.second @ hidden + direct) - targets.T
+    errors = softmax(network.second.T @ hidden + direct) - targets.T
     # From here on, each sum gives way to the gradient by it.
-    np.divide(errors, n, out=direct)
-    np.matmul(direct, hidden.T, out=slopes.second)
-    np.multiply(layers.second.T @ direct, is_on, out=hidden)
-    np.matmul(sums, inputs, out=slopes.first)
-    np.einsum("ij->i", sums, out=slopes.bias[:, 0])
+    np.divide(errors, len(inputs), out=direct)
+    np.matmul(direct, hidden.T, out=slopes.second.T)
+    np.multiply(network.second @ direct, is_on, out=hidden)
+    np.matmul(sums, inputs, out=slopes.first.T)
+    np.einsum("ij->i", sums, out=slopes.bias)
     return float(np.vdot(errors, direct))
 
 
-def _penalise(layers: _Layers, slopes: _Layers, strength: float) -> None:
-    n_hidden = layers.second.shape[1]
-    for part, lasso in ((slice(n_hidden), _HIDDEN_LASSO), (slice(n_hidden, None), _LINEAR_LASSO)):
-        weights = layers.first[part]
+def _penalise(network: Network, slopes: Network, strength: float) -> None:
+    hidden, linear = slice(len(network.second)), slice(len(network.second), None)
+    for part, lasso in ((hidden, _HIDDEN_LASSO), (linear, _LINEAR_LASSO)):
+        weights = network.first.T[part]
         lengths = np.sqrt(np.einsum("ij,ij->j", weights, weights) + 1e-4)
-        slopes.first[part] += weights * (strength * _DECAY + strength * lasso / lengths)
-    slopes.second[:] += layers.second * (strength * _DECAY)
+        slopes.first.T[part] += weights * (strength * _DECAY + strength * lasso / lengths)
+    slopes.second[:] += network.second * (strength * _DECAY)

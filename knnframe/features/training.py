@@ -90,9 +90,9 @@ class Training:
         is_other[rows] = False
         return np.flatnonzero(is_other)
 
-    def sample(self, most: int, salt: int = 0) -> np.ndarray:
+    def sample(self, most: int) -> np.ndarray:
         """Up to `most` rows, chosen and ordered by their content."""
-        return hashing.lowest(hashing.scramble(self.keys, salt), most)
+        return hashing.lowest(hashing.scramble(self.keys), most)
 
     def stripped(self, keep: Iterable[Hashable] | None) -> Training:
         """The labelled rows with only their features, label, id and the columns to `keep`."""

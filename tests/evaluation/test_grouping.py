@@ -6,6 +6,7 @@ import pytest
 
 import knnframe as kf
 from benchmarks.intervals import coverage
+from knnframe.features.grouping import group_hashes
 from tests.classifier.oracle import ignore_notices
 
 pytestmark = ignore_notices
@@ -136,6 +137,13 @@ def test_a_test_tables_known_groups_are_scored_apart():
     honest = kf.evaluate(train[::2], new, **PLAIN).error_rate
     said = '80 test rows have a "patient_id" that training has too; on the others the error rate'
     assert f"{said} is {honest:.1%}" in repr(result)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "Int64", "float32", "int64[pyarrow]"])
+def test_a_group_is_the_same_in_a_batch_with_gaps_or_fractions(dtype):
+    whole = group_hashes(pd.Series([5, -7], dtype=dtype), 0)
+    mixed = group_hashes(pd.Series([5, -7, 5.5, np.inf, None, None]), 2)
+    assert mixed[:2].tolist() == whole.tolist() and len(set(mixed)) == 6
 
 
 COPIES = {

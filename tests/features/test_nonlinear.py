@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import knnframe as kf
-from knnframe.features import class_scores
+from knnframe.features import boosting, class_scores, network
 from knnframe.settings import METRICS
 
 NONLINEAR = {"scale": "nonlinear", "k": 7}
@@ -128,3 +128,42 @@ def test_pure_noise_gets_chances_near_a_half():
     test = noise(1000, 9)
     chances = kf.fit(noise(400, 8), "label").probabilities(test).to_numpy()
     assert -np.log(chances[np.arange(1000), test["label"]]).mean() < 0.73
+
+
+def test_the_network_s_gradient_is_that_of_the_cross_entropy():
+    random = np.random.default_rng(0)
+    inputs, targets = random.normal(size=(30, 5)), np.eye(3)[np.arange(30) % 3]
+    fields = network._untrained(inputs, targets, 4)
+    weights, step, gradient = random.normal(size=(3, sum(each.size for each in fields)))
+
+    def loss(weights):
+        net = network._shaped_as(fields, weights)
+        sums = inputs @ net.first + net.bias
+        logits = np.maximum(sums[:, :4], 0) @ net.second + sums[:, 4:]
+        return (np.log(np.exp(logits).sum(axis=1)) - (logits * targets).sum(axis=1)).mean()
+
+    shaped = (network._shaped_as(fields, each) for each in (weights, gradient))
+    network._backpropagate(*shaped, inputs, targets)
+    change = (loss(weights + 1e-6 * step) - loss(weights - 1e-6 * step)) / 2e-6
+    assert gradient @ step == pytest.approx(change, rel=1e-5)
+
+
+def test_each_level_of_a_tree_asks_the_question_that_gains_most():
+    random = np.random.default_rng(0)
+    answers = random.random((40, 500)) < random.random((40, 1))
+    slopes = np.stack([random.integers(-8, 9, 500), random.integers(1, 4, 500)]).astype("f4") / 8
+
+    def gain(questions):
+        leaf = 2 ** np.arange(len(questions)) @ answers[questions]
+        gradient, hessian = (np.bincount(leaf, each) for each in slopes)
+        return (gradient**2 / (hessian + boosting._RIDGE)).sum()
+
+    chosen = boosting._best_questions(answers, slopes, 5)
+    for level in range(5):
+        assert chosen[level] == np.argmax([gain([*chosen[:level], each]) for each in range(40)])
+
+
+def test_boosting_stops_where_nothing_is_left_to_learn():
+    random = np.random.default_rng(0)
+    answers, targets = random.random((20, 2000)) < 0.5, np.eye(2)[random.integers(2, size=2000)]
+    assert len(boosting.train_trees(answers, targets, np.zeros((2000, 2)), 500, 4).leaves) < 40
