@@ -15,7 +15,7 @@ from knnframe.features.roles import EMPTY, named_columns, reason_to_leave_out
 from knnframe.limits import MOST_CLASSES
 from knnframe.loaders import has_header
 from knnframe.loaders.markers import LABEL_NAMES, names_a_label
-from knnframe.loaders.spelling import folded
+from knnframe.loaders.text import folded
 from knnframe.settings import Settings
 
 #: Set in a frame's `attrs` by a caller whose labels are all classes, even `?` and the empty string.

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from knnframe.errors import KnnframeError
 from knnframe.loaders.columns import Role
-from knnframe.loaders.decoding import unix_text
-from knnframe.loaders.dialect import Dialect
+from knnframe.loaders.dialect import Dialect, unix_text
 from knnframe.loaders.grid import Layout, Record
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""

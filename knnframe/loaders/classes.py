@@ -27,8 +27,8 @@ from knnframe.loaders.provenance import (
     units_of,
 )
 from knnframe.loaders.source import PathLike, Source, expanded, name_of, reading
-from knnframe.loaders.spelling import folded, tidy
 from knnframe.loaders.tables import find_table, read_table
+from knnframe.loaders.text import folded, tidy
 
 type Sources = PathLike | Iterable[PathLike] | Mapping[Any, PathLike]
 

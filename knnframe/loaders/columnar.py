@@ -27,8 +27,7 @@ from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import remember
 from knnframe.loaders.source import Source, check_room, check_width, damaged
-from knnframe.loaders.spelling import folded, tidy
-from knnframe.loaders.text import is_text, tidied
+from knnframe.loaders.text import folded, is_text, tidied, tidy
 from knnframe.threads import spans, thread_map
 
 

@@ -1,5 +1,6 @@
 """The type of a column of cells: numbers, true and false, text, or values kept as typed."""
 
+import re
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,19 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnframe.loaders.markers import ALWAYS_MISSING, MISSING_NUMBER, QUOTED_NA, names_a_label
-from knnframe.loaders.numbers import ParsedNumbers, parse_numbers
-from knnframe.loaders.spelling import MISSING, is_number, spelled
-from knnframe.loaders.text import (
-    Column,
-    all_match,
-    cast,
-    is_text,
-    matches,
-    tidied,
-    whole_numbers,
-    with_decimal_points,
-)
+from knnframe.loaders.markers import ALWAYS_MISSING, MISSING, QUOTED_NA, names_a_label
+from knnframe.loaders.numbers import ParsedNumbers, is_number, parse_numbers, spelled
+from knnframe.loaders.text import Column, all_match, any_of, is_text, matches, tidied
 
 #: What a column is known to be. "any" may be the label, and "feature" is anything but the label.
 type Role = Literal["any", "feature", "as typed", "number", "text", "category", "duration"]
@@ -31,6 +22,8 @@ _SAMPLE_CELLS = 2 * _MOST_CLASSES
 _LABEL_SAMPLE = 50_000
 _PROBE_CELLS = 24
 _MICROSECONDS_A_DAY = 86_400e6
+_is_plain = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]+\.").fullmatch
+_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 
 
 @dataclass(frozen=True)
@@ -73,60 +66,101 @@ class TypedColumn(NamedTuple):
 
 
 def read_column(cells: pa.ChunkedArray, plan: ColumnPlan) -> TypedColumn:
-    """Give a column its type. It comes as text, unless the parser has read its numbers."""
-    if not is_text(cells.type):
-        return TypedColumn(without_na_values(cells, plan))
-    is_as_typed = plan.role in ("as typed", "category") or _is_named_as_label(cells, plan)
-    if not is_as_typed and (values := _plain_numbers(cells, plan)) is not None:
-        return TypedColumn(values)
-    text = tidied(cells, plan.missing)
-    if is_as_typed:
-        values = _as_typed(_without_markers(text, cells, plan))
+    """Give a column of text its type."""
+    if plan.role in ("as typed", "category") or _is_named_as_label(cells, plan):
+        values = _as_typed(text := tidied(cells, plan.missing))
+        if is_text(values.type):
+            values = _as_typed(_without_markers(text, cells, plan))
         return TypedColumn(_as_category(values) if plan.role == "category" else values, True)
+    if (values := _plain_numbers(cells, plan)) is not None:
+        return TypedColumn(values)
+    text, has_na = tidied(cells, plan.missing), False
     must_be_numbers = plan.role in ("number", "duration")
-    has_na = False
     if must_be_numbers or (plan.may_be_numbers and looks_numeric(text)):
-        has_na = bool(spread(text) and pc.any(pc.equal(text, "NA")).as_py())
+        has_na = any_of(pc.equal(text, "NA")) and bool(_spread(text))
         if column := _as_numbers(text, plan, must_be_numbers):
             return column._replace(has_na=has_na)
     text = _without_bare_na(text, cells) if plan.na_is_missing else text
     return TypedColumn(text if plan.role == "text" else _as_booleans(text), has_na=has_na)
 
 
-def number_type(head: pa.ChunkedArray, plan: ColumnPlan) -> pa.DataType | None:
-    """The type in which the parser may read a column, if it starts with plain numbers."""
-    if not plan.may_be_numbers or names_a_label(plan.name):
-        return None
-    if (values := cast(head, pa.int64())) is None:
-        values = _plain_numbers(tidied(head, ALWAYS_MISSING), plan)
-    return None if values is None else values.type
+def looks_numeric(cells: Column) -> bool:
+    """Whether at least half of a spread of the cells are numbers, or all are missing ones."""
+    filled = _spread(cells)
+    return 2 * sum(map(is_number, filled)) >= len(filled)
+
+
+def without_na_values(values: Column, plan: ColumnPlan) -> Column:
+    """Blank the numbers that `na_values` names, however they are spelled: -200 and -200.0."""
+    codes = [number.value(".") for cell in plan.na_values or () if (number := spelled(cell))]
+    if not codes or not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        return values
+    found = pc.is_in(values.cast(pa.float64(), safe=False), pa.array(codes))
+    return pc.if_else(found, None, values)
 
 
 def _plain_numbers(cells: Column, plan: ColumnPlan) -> Column | None:
     """Cast numbers that are spelled as programs do and cannot be codes. It is the fast way."""
-    if not plan.may_be_numbers:
+    # Arrow tries every cell before it gives up a cast, so the first few are looked at.
+    first = [cell for cell in cells[:_PROBE_CELLS].to_pylist() if cell is not None]
+    if not plan.may_be_numbers or not all(map(_is_plain, first)):
         return None
-    some, mark = cells[:_SAMPLE_CELLS], plan.decimal or "."
-    if not pc.any(pc.match_substring(some, mark)).as_py():
-        values = whole_numbers(cells)
-    elif _may_be_codes(some, plan):
-        return None
-    else:
-        values = cast(cells if mark == "." else with_decimal_points(cells), pa.float64())
+    mark = plan.decimal or "."
+    has_mark = mark in "".join(first)
+    values = None if has_mark else _whole_numbers(cells)
+    if values is None and (has_mark or any_of(pc.match_substring(cells, mark))):
+        values = _fractions(cells, plan)
     return None if values is None else without_na_values(values, plan)
 
 
-def _may_be_codes(some: Column, plan: ColumnPlan) -> bool:
-    """Whether fractions repeat as classes do, or differ only in zeros at the end."""
-    distinct = pc.unique(some)
-    if plan.role == "any" and 2 * len(distinct) <= len(some):
-        return True
-    return len(pc.unique(pc.ascii_rtrim(distinct, "0"))) < len(distinct)
+def _fractions(cells: Column, plan: ColumnPlan) -> Column | None:
+    """Cast cells to float64, unless their spelling may matter, as that of `1.10` may."""
+    some = cells[:_SAMPLE_CELLS]
+    values = _cast(_with_decimal_points(cells) if plan.decimal == "," else cells, pa.float64())
+    if values is None or (count := len(pc.unique(values[: len(some)]))) == len(some):
+        return values
+    if plan.role == "any" and 2 * count <= len(some):
+        may_be_codes = any_of(matches(pc.unique(cells), r"(?:\+|0[0-9]).*|.*[.,][0-9]+0"))
+    else:
+        may_be_codes = count < len(pc.unique(some))
+    return None if may_be_codes else values
+
+
+def _cast(cells: Column, kind: pa.DataType) -> Column | None:
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(kind)
+    return None
+
+
+def _whole_numbers(cells: Column) -> Column | None:
+    """Cast cells to int64, if each then prints as it was typed: not `007`, nor `0x1F`."""
+    if (values := _cast(cells, pa.int64())) is None or values.null_count == len(values):
+        return None
+    numbers = np.asarray(pa.chunked_array(values.drop_null()).combine_chunks())
+    negatives = np.count_nonzero(numbers < 0)
+    sizes = np.abs(numbers).view(np.uint64) if negatives else numbers
+    if (most := sizes.max()) >= 10**9:
+        return values if values.cast(cells.type).equals(cells) else None
+    # Any other spelling of a small number is longer, and counting is far faster than printing.
+    printed = len(numbers) + negatives
+    printed += sum(np.count_nonzero(sizes >= 10**power) for power in range(1, len(str(most))))
+    return values if printed == pc.sum(pc.binary_length(cells)).as_py() else None
+
+
+def _with_decimal_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Swap commas and points."""
+    chunks = []
+    for chunk in cells.chunks:
+        *others, data = chunk.buffers()
+        buffers = [*others, pa.py_buffer(bytes(data or b"").translate(_SWAPPED_MARKS))]
+        chunks.append(pa.Array.from_buffers(cells.type, len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, cells.type)
 
 
 def _as_numbers(text: Column, plan: ColumnPlan, must_be_numbers: bool) -> TypedColumn | None:
     """Read tidy cells as numbers in any spelling; None if they are words or codes."""
-    markers = set(pc.unique(text[:_SAMPLE_CELLS]).to_pylist()) & set(MISSING_NUMBER)
+    seen = pc.unique(text[:_SAMPLE_CELLS]).drop_null().to_pylist()
+    markers = [cell for cell in seen if cell.lower() in MISSING]
     if (values := _plain_numbers(tidied(text, markers), plan)) is not None:
         return TypedColumn(values)
     encoded = text.cast(pa.large_string()).combine_chunks().dictionary_encode()
@@ -143,27 +177,12 @@ def _as_numbers(text: Column, plan: ColumnPlan, must_be_numbers: bool) -> TypedC
     return None
 
 
-def looks_numeric(cells: Column) -> bool:
-    """Whether at least half of a spread of the cells are numbers, or all are missing ones."""
-    filled = spread(cells)
-    return 2 * sum(map(is_number, filled)) >= len(filled)
-
-
-def spread(cells: Column) -> list[str]:
+def _spread(cells: Column) -> list[str]:
     """A few tidy cells from all along a column, without missing numbers."""
     if 2 * cells.null_count > len(cells):
         cells = cells.drop_null()
     picked = (cells[at].as_py() for at in range(0, len(cells), len(cells) // _PROBE_CELLS + 1))
     return [cell for cell in picked if cell is not None and cell.lower() not in MISSING]
-
-
-def without_na_values(values: Column, plan: ColumnPlan) -> Column:
-    """Blank the numbers that `na_values` names, however they are spelled: -200 and -200.0."""
-    codes = [number.value(".") for cell in plan.na_values or () if (number := spelled(cell))]
-    if not codes or not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
-        return values
-    found = pc.is_in(values.cast(pa.float64(), safe=False), pa.array(codes))
-    return pc.if_else(found, None, values)
 
 
 def _number_array(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan) -> pa.Array:
@@ -181,7 +200,7 @@ def _number_array(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan) 
     if abs(present).max() < 2**53:
         return floats.cast(pa.int64())
     # Floats would blur these, and those that are too long for int64 keep their digits as text.
-    exact = whole_numbers(cells)
+    exact = _whole_numbers(cells)
     return cells if exact is None else exact
 
 
@@ -201,7 +220,7 @@ def _are_codes(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan, n_r
     cells, values = distinct.filter(is_present), numbers.values[is_present]
     if not all_match(cells, "[+-]?[0-9]+" if numbers.decimal == "," else r"[+-]?[0-9.]+"):
         return False
-    if all_match(cells, "[+-]?[0-9]+") and pc.any(matches(cells, "[+-]?0[0-9]+")).as_py():
+    if all_match(cells, "[+-]?[0-9]+") and any_of(matches(cells, "[+-]?0[0-9]+")):
         return True
     repeat = len(cells) <= min(n_rows // 2, _MOST_CLASSES)
     fractions = values[values != values.round()]
@@ -213,7 +232,7 @@ def _are_codes(distinct: pa.Array, numbers: ParsedNumbers, plan: ColumnPlan, n_r
     decimals = [cell.partition(".")[2] for cell in cells.to_pylist()]
     is_padded = any(len(digits) > 1 and digits.endswith("0") for digits in decimals)
     if plan.is_last:
-        return is_padded or bool(pc.any(pc.starts_with(cells, "+")).as_py())
+        return is_padded or any_of(pc.starts_with(cells, "+"))
     return is_padded and len({len(digits) for digits in decimals if digits}) > 1
 
 
@@ -225,7 +244,7 @@ def _is_named_as_label(cells: Column, plan: ColumnPlan) -> bool:
 
 
 def _without_bare_na(text: Column, cells: Column) -> Column:
-    if not pc.any(is_na := pc.equal(text, "NA")).as_py():
+    if not any_of(is_na := pc.equal(text, "NA")):
         return text
     return pc.if_else(pc.and_(is_na, pc.not_equal(cells, QUOTED_NA)), None, text)
 
@@ -233,7 +252,7 @@ def _without_bare_na(text: Column, cells: Column) -> Column:
 def _without_markers(text: Column, cells: Column, plan: ColumnPlan) -> Column:
     """Classes that are all numbers or truth values have the missing markers of numbers."""
     text = _without_bare_na(text, cells) if plan.na_is_missing else text
-    if plan.na_values is not None or not all(map(_is_value, spread(text))):
+    if plan.na_values is not None or not all(map(_is_value, _spread(text))):
         return text
     distinct = pc.unique(text).drop_null()
     is_marker = pc.is_in(pc.ascii_lower(distinct), pa.array(MISSING))
@@ -251,7 +270,7 @@ def _as_typed(cells: Column) -> Column:
     """Make cells whole numbers, floats or booleans only if each then prints as it was typed."""
     if cells.null_count == len(cells) or not all_match(cells[:8], r"True|False|-?(?:[0-9].*|inf)"):
         return cells
-    if (whole := whole_numbers(cells)) is not None:
+    if (whole := _whole_numbers(cells)) is not None:
         return whole
     distinct = pc.unique(cells).drop_null().to_pylist()
     if set(distinct) <= {"True", "False"}:

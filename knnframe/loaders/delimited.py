@@ -1,35 +1,45 @@
-"""Text files as grids.
+"""A text file as a grid: its bytes become blocks of UTF-8, and each block becomes rows."""
 
-A block of text in which every line is a row of data becomes columns in one step. Any other block,
-with a comment, a ragged row or a cell of several lines, is gone through row by row.
-"""
-
+import codecs
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import batched, islice
 
 import numpy as np
 import pyarrow as pa
+lazy import chardet
 
+from knnframe.errors import KnnframeError, option
 from knnframe.loaders.arff import is_arff, read_declarations
-from knnframe.loaders.columns import ColumnPlan, number_type
-from knnframe.loaders.decoding import DecodedFile, count_lines
-from knnframe.loaders.dialect import SEPARATORS, Dialect, choose_dialect
+from knnframe.loaders.dialect import SEPARATORS, Dialect, choose_dialect, count_lines
 from knnframe.loaders.grid import Grid, GridRows, joined
 from knnframe.loaders.layout import Hints, find_layout
-from knnframe.loaders.markers import ALWAYS_MISSING
 from knnframe.loaders.options import Options
-from knnframe.loaders.source import Source, check_room, not_a_table
+from knnframe.loaders.source import Source, check_room
 from knnframe.threads import thread_stream
 
+#: The encodings to choose from, and their names. Given all that it knows, the detector is often
+#: wrong about a table, which has few words.
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-8-sig": "UTF-8",
+    "utf-16": "UTF-16",
+    "gb18030": "GBK",
+    "cp1252": "Windows-1252",
+}
+_BEYOND_ASCII = bytes(range(128, 256))
+_WORD_BEYOND_ASCII = re.compile(rb"[@-\x7f]{0,20}+[\x80-\xff][@-\xff]*")
+#: What Windows-1252 hardly spells by chance: a Latin letter or a sign in UTF-8, or two others.
+_UTF8_TEXT = re.compile("[\x80-\u017f\u2010-\u20ff]|[^\0-\x7f]{2}")
+_WITHOUT_BARE_WORDS = re.compile(
+    rb'(?:[^"A-Za-z\x80-\xff]++|"[^"]*+"?|NA|NaN|Inf|TRUE|FALSE|(?<=[0-9])[eE])*+'
+)
+_SAMPLE_WORDS = 2000
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 30
 _BLOCK_BYTES = 2**21
-_MOST_BATCH_BYTES = 2**24
-#: Small enough for NumPy's temporary arrays to stay in the processor's cache.
-_PIECE_BYTES = 2**17
+_MOST_BATCH_BYTES = _LONGEST_LINE = 2**24
 #: Beyond its text, a cell takes an offset, a number, and that number's copy in the frame.
 _BYTES_A_CELL = 20
 
@@ -37,137 +47,159 @@ _BYTES_A_CELL = 20
 class Delimited(Grid):
     """A CSV file or one of its kin."""
 
+    unit = "line"
     dialect: Dialect
 
     def __init__(self, source: Source, options: Options, hints: Hints) -> None:
         super().__init__(source.name)
-        self.text, self.threads = DecodedFile(source, options.encoding), options.threads
-        with self.text.decoding():
-            head, self.is_short = self._read_head()
-            if is_arff(head):
-                self.dialect, self.layout, self.declared = read_declarations(head, self.name)
-                self.separator, self.kind = self.dialect.separator, "ARFF"
-            elif _is_other_format(head):
-                raise not_a_table(self.name)
-            else:
-                self.dialect = choose_dialect(head, options.separator, options.decimal)
-                self.separator = separator = self.dialect.separator
-                records = list(self.dialect.records(head, self.name))
-                self.layout = find_layout(records, hints, self.name, separator)
-                kind = SEPARATORS.get(separator, f"separated by {separator}")
-                self.kind = kind if self.layout.width > 1 else "one column"
-            self.head = self._parse(head, range(1, 1 + count_lines(head)), {})
-        self.has_codes = _has_codes(self.dialect.rewritten(head), self.dialect.delimiter)
+        self.source, self.options, self.codec = source, options, options.encoding
+        head = self._read_head()
+        if is_arff(head):
+            self.dialect, self.layout, self.declared = read_declarations(head, self.name)
+            self.separator, self.kind = self.dialect.separator, "ARFF"
+        elif _is_other_format(head):
+            raise self._not_a_table()
+        else:
+            self.dialect = choose_dialect(head, options.separator, options.decimal)
+            self.separator = self.dialect.separator
+            self.layout = find_layout(self.dialect.records(head, self.name), hints, self)
+            kind = SEPARATORS.get(self.separator, f"separated by {self.separator}")
+            self.kind = kind if self.layout.width > 1 else "one column"
         self.quotes_text = _quotes_all_text(head)
+        self.head = self._rows(head, range(1, 1 + count_lines(head)))
         self.row_bytes = len(head) / max(len(self.head), 1)
 
     def encoding(self) -> str | None:
-        return self.text.describe()
+        return self.codec and _ENCODINGS.get(self.codec, self.codec)
 
     def batches(self, n_rows: int) -> Iterator[GridRows]:
-        if self.is_short:
-            yield self.head
-            return
         size = int(min(max(n_rows * self.row_bytes, 1), _MOST_BATCH_BYTES))
         count = -(-size // _BLOCK_BYTES)
-        with self.text.decoding():
-            for blocks in batched(_numbered(self.text.blocks(size // count)), count, strict=False):
-                yield joined(self._parse_all(blocks, {}))
+        return map(self._all_rows, batched(self._blocks(size // count), count, strict=False))
 
-    def whole(self, plans: dict[int, ColumnPlan]) -> GridRows:
-        if self.is_short:
-            return self.head
-        with self.text.decoding():
-            if numbers := self._number_options(plans):
-                with suppress(_NotOnlyNumbersError):
-                    return joined(self._parse_all(_numbered(self._blocks_that_fit()), numbers))
-            return joined(self._parse_all(_numbered(self._blocks_that_fit()), {}))
+    def whole(self) -> GridRows:
+        return self._all_rows(self._blocks_that_fit())
 
-    def _number_options(self, plans: dict[int, ColumnPlan]) -> dict:
-        """Have Arrow read the columns that start with plain numbers, to save time and memory."""
-        # The first and the last column stay text, since they tell a row of data from any other.
-        inner = (at for at in plans if 0 < at < self.layout.used - 1)
-        found = {str(at): number_type(self.head.table.column(at), plans[at]) for at in inner}
-        # Integers need a search of all the text for codes, which pays only if they are many.
-        has_many = 2 * list(found.values()).count(pa.int64()) > self.layout.used
-        allowed = [pa.float64(), pa.int64()] if has_many and not self.has_codes else [pa.float64()]
-        if not (kinds := {name: kind for name, kind in found.items() if kind in allowed}):
-            return {}
-        decimal = next(iter(plans.values())).decimal or "."
-        return {"column_types": kinds, "decimal_point": decimal, "null_values": ALWAYS_MISSING}
-
-    def _parse_all(self, blocks: Iterable[tuple[bytes, range]], numbers: dict) -> list[GridRows]:
+    def _all_rows(self, blocks: Iterable[tuple[bytes, range]]) -> GridRows:
         parts: list[GridRows] = []
-        with thread_stream(parts.append, self.threads) as submit:
+        with thread_stream(parts.append, self.options.threads) as submit:
             for block, lines in blocks:
-                submit(partial(self._parse, block, lines, numbers))
-        return parts
+                submit(partial(self._rows, block, lines))
+        return joined(parts)
 
-    def _read_head(self) -> tuple[bytes, bool]:
-        """Read enough to judge the file by, and say whether that is all of it."""
-        head = b""
-        for block in self.text.blocks(_HEAD_BYTES):
-            is_enough = count_lines(head) >= _HEAD_LINES or len(head) > 2 * _BLOCK_BYTES
-            lacks_data = is_arff(head) and not re.search(rb"(?i)@data\s+\S", head)
-            if len(head) > _HEAD_BYTES / 2 and is_enough and not lacks_data:
-                return head, False
-            head += block
-        return head, True
-
-    def _blocks_that_fit(self) -> Iterator[bytes]:
-        """Stop before the memory is full, since Arrow's parser would end the process."""
-        growth, size = 1 + _BYTES_A_CELL * self.layout.width / self.row_bytes, 0
-        check_room(self.name, growth * self.text.source.path.stat().st_size)
-        is_compressed = self.text.source.is_compressed()
-        # Each block becomes a chunk of each column, and later steps pay by the chunk.
-        for block in self.text.blocks(_BLOCK_BYTES * (2 if self.layout.width > 100 else 1)):
-            size += len(block)
-            if is_compressed:
-                check_room(self.name, growth * size * 3 / 4)
-            yield block
-
-    def _parse(self, block: bytes, lines: range, numbers: dict) -> GridRows:
+    def _rows(self, block: bytes, lines: range) -> GridRows:
         if (above := self.layout.start - lines.start) > 0:
             ends = islice(re.finditer(rb"\r\n?|\n", block), above - 1, None)
             block, lines = next((block[end.end() :] for end in ends), b""), lines[above:]
-        text, width = self.dialect.rewritten(block), self.layout.width
-        if text.endswith((b"\n\n", b"\n\r\n")):
-            text = text.rstrip(b"\r\n")
-            lines = lines[: count_lines(text)]
-        has_integers = pa.int64() in numbers.get("column_types", {}).values()
-        if has_integers and _has_codes(text, self.dialect.delimiter):
-            raise _NotOnlyNumbersError
-        with suppress(pa.ArrowInvalid):
-            table = self.dialect.table(text, width, **numbers)
-            if len(table) == len(lines) and self.layout.is_all_data(table):
-                return GridRows(table, np.arange(lines.start, lines.stop))
-        if numbers:
-            raise _NotOnlyNumbersError
-        records = self.dialect.records(block, self.name, lines.start, width)
-        return self.layout.gather(records, self.place)
+        rows = self.dialect.split(block, lines, self.layout.width, self.name)
+        return self.layout.data(rows, self.place)
+
+    def _read_head(self) -> bytes:
+        """Read enough to judge the file by."""
+        head = b""
+        for block, lines in self._blocks(_HEAD_BYTES):
+            head += block
+            is_enough = lines.stop > _HEAD_LINES or len(head) > 2 * _BLOCK_BYTES
+            lacks_data = is_arff(head) and not re.search(rb"(?i)@data\s+\S", head)
+            if len(head) > _HEAD_BYTES and is_enough and not lacks_data:
+                break
+        return head
+
+    def _blocks_that_fit(self) -> Iterator[tuple[bytes, range]]:
+        """Stop before the memory is full, since Arrow's parser would end the process."""
+        growth, held = 1 + _BYTES_A_CELL * self.layout.width / self.row_bytes, 0
+        check_room(self.name, growth * (stored := self.source.path.stat().st_size))
+        # Each block becomes a chunk of each column, and later steps pay by the chunk.
+        for block, lines in self._blocks(_BLOCK_BYTES * (2 if self.layout.width > 100 else 1)):
+            if (held := held + len(block)) > stored:  # The file is compressed.
+                check_room(self.name, (growth - 1) * held)
+            yield block, lines
+
+    def _blocks(self, size: int) -> Iterator[tuple[bytes, range]]:
+        """Read whole rows, about `size` bytes at a time, with the numbers of their lines."""
+        lines = range(1, 1)
+        try:
+            for block in _whole_rows(self._decoded(size), self.name):
+                if self.codec:
+                    pa.scalar(block).cast(pa.string())  # The fastest check that it is UTF-8.
+                lines = range(lines.stop, lines.stop + count_lines(block))
+                yield block.removeprefix(codecs.BOM_UTF8), lines
+        except UnicodeError, pa.ArrowInvalid:
+            is_binary = self.codec == "cp1252" and not self.options.encoding
+            raise self._not_a_table() if is_binary else self._mixed() from None
+
+    def _decoded(self, size: int) -> Iterator[bytes]:
+        """Read the text as UTF-8. Its encoding is settled at the first bytes beyond ASCII."""
+        with self.source.open() as file:
+            decoder = None
+            while chunk := file.read(size) + file.readline(size):
+                if self.codec is None and not chunk.isascii():
+                    # A chunk that is cut in a long line may end inside a character.
+                    is_cut = len(chunk) == 2 * size
+                    self.codec = _encoding_of(chunk.rstrip(_BEYOND_ASCII) if is_cut else chunk)
+                if self.codec == "cp1252" and not self.options.encoding and _has_utf8(chunk):
+                    raise self._mixed()
+                if self.codec not in (None, "utf-8", "utf-8-sig"):
+                    decoder = decoder or codecs.getincrementaldecoder(self.codec)()
+                    chunk = decoder.decode(chunk).encode()
+                yield chunk
+
+    def _mixed(self) -> KnnframeError:
+        return KnnframeError(
+            f"{self.name} is not {self.encoding()} throughout, and may mix two encodings. Save it "
+            f"as a UTF-8 CSV file, or name its encoding with {option('encoding')}."
+        )
+
+    def _not_a_table(self) -> KnnframeError:
+        return KnnframeError(
+            f"{self.name} is not a table in a format that can be read. Save it as CSV, Parquet, "
+            "Feather, ARFF or an Excel workbook. If it is text, and not in UTF-8, UTF-16, GBK or "
+            f"Windows-1252, name its encoding with {option('encoding')}."
+        )
 
 
-class _NotOnlyNumbersError(Exception):
-    """A block has more than plain numbers where the head has them, so all is read as text."""
+def _encoding_of(chunk: bytes) -> str:
+    """Ask the detector, showing it each word once: numbers and repeats mislead it."""
+    words = (word[0] for word in islice(_WORD_BEYOND_ASCII.finditer(chunk), _SAMPLE_WORDS))
+    sample = b" ".join(dict.fromkeys(words)) + b"  "
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
 
 
-def _has_codes(text: bytes, delimiter: str) -> bool:
-    """Whether a cell may start as `01` or `0x1F` does, which would be lost in an integer."""
-    codes = np.frombuffer(text, np.uint8)
-    for start in range(0, len(codes), _PIECE_BYTES):
-        piece = codes[start : start + _PIECE_BYTES + 2]
-        before, after = piece[:-2], piece[2:]
-        is_start = (before == ord(delimiter)) | (before <= ord('"'))
-        goes_on = (after - ord("0") < 10) | (after == ord("x")) | (after == ord("X"))
-        if (is_start & (piece[1:-1] == ord("0")) & goes_on).any():
-            return True
-    return False
+def _has_utf8(chunk: bytes) -> bool:
+    text = chunk.decode(errors="ignore")
+    return not text.isascii() and _UTF8_TEXT.search(text) is not None
 
 
-def _numbered(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, range]]:
-    lines = range(1, 1)
-    for block in blocks:
-        yield block, (lines := range(lines.stop, lines.stop + count_lines(block)))
+def _whole_rows(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Cut text anew, where rows end."""
+    pending = next(chunks, b"")
+    for chunk in chunks:
+        if end := _last_row_end(pending):
+            yield pending[:end]
+        elif len(pending) > _LONGEST_LINE:
+            raise KnnframeError(
+                f"{name} has a line longer than the limit of {_LONGEST_LINE // 2**20} MB. "
+                "Check that it has a line for each row."
+            )
+        pending = pending[end:] + chunk
+    yield pending
+
+
+def _last_row_end(data: bytes) -> int:
+    """Find the last line end outside quotes; or the last of all, if a quote is never closed."""
+    last = end = _last_line_end(data, len(data) - data.endswith(b"\r"))
+    quotes = np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord('"')) if b'"' in data else 0
+    while quotes % 2:
+        earlier = _last_line_end(data, data.rfind(b'"', 0, end))
+        quotes -= data.count(b'"', earlier, end)
+        end = earlier
+    return end or last
+
+
+def _last_line_end(data: bytes, before: int) -> int:
+    newline = data.rfind(b"\n", 0, before)
+    return max(newline, data.rfind(b"\r", newline + 1, before)) + 1
 
 
 def _is_other_format(head: bytes) -> bool:
@@ -178,7 +210,4 @@ def _is_other_format(head: bytes) -> bool:
 
 def _quotes_all_text(head: bytes) -> bool:
     """Whether the only words outside quotes are those that R leaves bare."""
-    if b'"' not in head:
-        return False
-    bare = re.sub(rb'"[^"]*"|NA|NaN|Inf|TRUE|FALSE|[0-9][eE]', b"", head)
-    return not re.search(rb"[A-Za-z\x80-\xff]", bare)
+    return b'"' in head and _WITHOUT_BARE_WORDS.fullmatch(head) is not None

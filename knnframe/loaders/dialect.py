@@ -4,22 +4,21 @@ The one CSV parser is Arrow's. A dialect that it does not know is first rewritte
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from knnframe.errors import KnnframeError
-from knnframe.loaders.decoding import unix_text
-from knnframe.loaders.grid import Record, cells_of, positions
+from knnframe.loaders.grid import GridRows, Record, cells_of, positions
 from knnframe.loaders.layout import first_records, usual_width
 from knnframe.loaders.markers import QUOTED_NA
-from knnframe.loaders.source import check_width
-from knnframe.loaders.spelling import is_number
+from knnframe.loaders.numbers import is_number
+from knnframe.loaders.source import check_room, check_width
 
 #: In order of preference, since a comma is more often inside a cell than the others are.
 SEPARATORS = {
@@ -94,14 +93,37 @@ class Dialect:
         cell_start = f"(?m)(?:^ *|({separator}))({quoted_cell})?"
         return re.sub(cell_start, lambda at: self.delimiter * bool(at[1]) + (at[2] or ""), text)
 
-    def table(
-        self, text: bytes, width: int, other_width: Callable | None = None, **conversion: Any
-    ) -> pa.Table:
-        """Split rewritten text into columns. An empty line is a row of empty cells."""
-        if not text.isascii():
-            pa.scalar(text).cast(pa.string())  # One check of the UTF-8 beats one for each cell.
-        return csv.read_csv(
-            pa.BufferReader(text),
+    def split(self, block: bytes, lines: range, width: int, name: str) -> GridRows:
+        """Split text into `width` columns, or more if a row has more. Empty lines are no rows."""
+        text = self.rewritten(block)
+        table = self._table(text, width, len(lines), name)
+        if len(table) == len(lines) and not (self.quote.encode() in text and _ends_open(table)):
+            return GridRows(table, np.arange(lines.start, lines.stop))
+        if b"\r" in block:
+            return self.split(unix_text(block).encode(), lines, width, name)
+        starts = self._starts(table, text.decode().split("\n"), lines.start, name)
+        return GridRows(table, np.fromiter(starts, int))
+
+    def records(self, head: bytes, name: str) -> Iterator[Record]:
+        """Go through the rows at the top of a file, whatever their widths."""
+        text = self.rewritten(unix_text(head).encode())
+        texts = text.decode().split("\n")
+        width = 1 + max(line.count(self.delimiter) for line in texts)
+        table = self._table(text, width, len(texts), name)
+        for line, cells in zip(self._starts(table, texts, 1, name), cells_of(table), strict=True):
+            yield Record(line, cells, texts[line - 1].startswith(self.quote))
+
+    def _table(self, text: bytes, width: int, n_lines: int, name: str) -> pa.Table:
+        check_width(name, width)
+        check_room(name, 12 * width * n_lines)
+        wider = []
+
+        def note_width(row: csv.InvalidRow) -> str:
+            wider.append(row.actual_columns)
+            return "skip"
+
+        table = csv.read_csv(
+            pa.BufferReader(text or b"\n"),
             csv.ReadOptions(
                 use_threads=False, column_names=positions(width), block_size=len(text) + 1
             ),
@@ -109,53 +131,59 @@ class Dialect:
                 delimiter=self.delimiter,
                 quote_char=self.quote,
                 newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=other_width,
+                invalid_row_handler=note_width,
+                pad_short_rows=True,
             ),
-            csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False, **conversion),
+            csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
         )
+        return self._table(text, max(wider), n_lines, name) if wider else table
 
-    def records(self, block: bytes, name: str, line: int = 1, width: int = 1) -> Iterator[Record]:
-        """Split text into rows of any width, each with its line, passing over empty lines."""
-        text = self.rewritten(unix_text(block).encode())
-        lines, at = text.decode().split("\n"), 0
-        for cells in self._split(text, width, name) if text.strip() else ():
-            height = 1 + ("".join(cells).count("\n") if self.quote in lines[at] else 0)
-            if height > 1 and self._swallows_rows(lines[at : at + height], cells):
+    def _starts(self, table: pa.Table, texts: list[str], first: int, name: str) -> Iterator[int]:
+        """Find each row's line, among empty lines and cells of several lines."""
+        breaks, at = np.zeros(len(table), int), 0
+        if len(table) < len(texts) - texts.count("") or (len(table) and _ends_open(table)):
+            for cells in table.columns:
+                breaks += pc.count_substring(cells, "\n").fill_null(0)
+        for height in (breaks + 1).tolist():
+            while not texts[at]:
+                at += 1
+            if height > 1 and self._swallows_rows(texts[at : at + height]):
                 raise KnnframeError(
-                    f"{name}, line {line + at} opens a quote that is not closed. Close or delete "
+                    f"{name}, line {first + at} opens a quote that is not closed. Close or delete "
                     "the quote; if it is a ditto mark, write out the value."
                 )
-            if lines[at]:
-                yield Record(line + at, cells, lines[at].startswith(self.quote))
+            yield first + at
             at += height
 
-    def _split(self, text: bytes, width: int, name: str) -> list[list[str]]:
-        """Arrow takes one width at a time, so the rows of each other width are parsed together."""
-        others: dict[int, dict[int, str]] = defaultdict(dict)
-
-        def set_aside(row: csv.InvalidRow) -> str:
-            others[row.actual_columns][row.number - 1] = row.text
-            return "skip"
-
-        usual = cells_of(self.table(text, width, set_aside))
-        odd: dict[int, list[str]] = {}
-        for count, rows in others.items():
-            check_width(name, count)
-            table = self.table("\n".join(rows.values()).encode(), count)
-            odd.update(zip(rows, cells_of(table), strict=True))
-        remaining = iter(usual)
-        return [odd.get(at) or next(remaining) for at in range(len(usual) + len(odd))]
-
-    def _swallows_rows(self, lines: list[str], cells: list[str]) -> bool:
+    def _swallows_rows(self, lines: list[str]) -> bool:
         """Whether a cell of several lines starts at a stray quote, which Arrow lets pass."""
         quote, delimiter = self.quote, re.escape(self.delimiter)
         cell = f"(?:{quote}[^{quote}]*+{quote})++|[^{quote}{delimiter}\n][^{delimiter}\n]*+|"
-        if not re.fullmatch(f"(?:(?:{cell})(?:{delimiter}|$))*", "\n".join(lines)):
+        if not re.fullmatch(f"(?:(?:{cell})(?:{delimiter}|$))*", row := "\n".join(lines)):
             return True
+        # Two ditto marks pair up, but each line between them is as wide as the row.
+        gaps = re.sub(cell, "", row).count(self.delimiter)
         has_lone_quote = quote in lines[0].split(self.delimiter)
-        widths = {line.count(self.delimiter) + 1 for line in lines}
-        return has_lone_quote and len(cells) > 1 and widths == {len(cells)}
+        return has_lone_quote and {line.count(self.delimiter) for line in lines} == {gaps} != {0}
+
+
+def _ends_open(table: pa.Table) -> bool:
+    """Whether the last cell holds its line's end, as it does if its quote is never closed."""
+    return next(cells_of(table[-1:]))[-1].endswith(("\r", "\n"))
+
+
+def unix_text(block: bytes) -> str:
+    """Decode a block, with one kind of line end."""
+    return block.decode().replace("\r\n", "\n").replace("\r", "\n")
+
+
+def count_lines(block: bytes) -> int:
+    """Count the lines, whatever ends them."""
+    codes = np.frombuffer(block, np.uint8)
+    count = np.count_nonzero(codes[:-1] == ord("\n")) + bool(block)
+    if b"\r" in block:
+        count += np.count_nonzero(codes[np.flatnonzero(codes[:-1] == ord("\r")) + 1] != ord("\n"))
+    return int(count)
 
 
 def choose_dialect(head: bytes, separator: str | None, decimal: str | None) -> Dialect:
@@ -184,11 +212,12 @@ def _choose_separator(head: bytes, quoting: Dialect, decimal: str | None) -> str
         return declared[1].decode()
     if b"#" not in head and b"%" not in head:
         head = b"".join(head.splitlines(keepends=True)[: 2 * _SAMPLE_ROWS])
-    samples = {
-        separator: _sample(head, replace(quoting, separator=separator))
-        for separator in SEPARATORS
-        if separator.encode() in head or (separator in _RUNS and b"\t" in head)
-    }
+    found = [
+        mark for mark in SEPARATORS if mark.encode() in head or (mark in _RUNS and b"\t" in head)
+    ]
+    if found == [","] and decimal != ",":
+        return ","
+    samples = {mark: _sample(head, replace(quoting, separator=mark)) for mark in found}
     scores = {separator: _score(rows, separator) for separator, rows in samples.items()}
     if scores.get("\t") and len({len(row.cells) for row in samples["\t"][1:]}) <= 1:
         scores |= dict.fromkeys(_RUNS, 0)

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.loaders.columns import TypedColumn
-from knnframe.loaders.spelling import folded
-from knnframe.loaders.text import Column
+from knnframe.loaders.text import Column, folded
 
 _CELLS_WORTH_THREADS = 500_000
 _NULLABLE = {

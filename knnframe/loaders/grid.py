@@ -1,20 +1,20 @@
 """What text files and worksheets have in common: rows of text cells, each with its line."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from itertools import batched, chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from knnframe.errors import KnnframeError, counted, quoted
-from knnframe.loaders.columns import ColumnPlan, Role
-from knnframe.loaders.spelling import PADDING, is_word, tidy
-from knnframe.loaders.text import matches
+from knnframe.loaders.columns import Role
+from knnframe.loaders.numbers import is_word
+from knnframe.loaders.text import PADDING, any_of, matches, tidied, tidy
+from knnframe.threads import spans
 
 #: What a comment may start with.
 MARKS = ("#", "%", "//", "```")
@@ -24,7 +24,7 @@ _FOOTNOTE = (
 _RULE = r"[-=:+| ]*(?:--|==|:-)[-=:+| ]*"
 #: What databases and people put around a table. Python's `re` and Arrow's RE2 read it alike.
 _ORNAMENT = rf"\s*(?:{_FOOTNOTE}|{_RULE})\s*"
-_CELLS_AT_A_TIME = 2**17
+_ROWS_AT_A_TIME = 128
 
 
 class Record(NamedTuple):
@@ -67,7 +67,10 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class GridRows:
-    """Rows of data as columns of text, the line of each, and what was skipped among them."""
+    """Rows as columns of text, the line of each, and the rows that were skipped among them.
+
+    Until a `Layout` has taken their data, the cells that a short row lacks are null.
+    """
 
     table: pa.Table
     lines: np.ndarray
@@ -82,9 +85,9 @@ class GridRows:
     def without_blank_end(self) -> GridRows:
         """Drop the empty rows at the end, which spreadsheets leave below a table."""
         columns = self.table.columns
-        if not len(self) or any(column[-1].as_py() for column in columns):
+        if not len(self) or any(tidy(column[-1].as_py()) for column in columns):
             return self
-        is_filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
+        is_filled = reduce(pc.or_, (pc.not_equal(tidied(column), "") for column in columns))
         return self[: np.flatnonzero(is_filled).max(initial=-1) + 1]
 
 
@@ -119,43 +122,35 @@ class Layout:
         """Whether a row has a cell for each column and nothing beyond."""
         return len(record.cells) >= self.used and record.extent <= self.width
 
-    def gather(self, records: Iterable[Record], place: str) -> GridRows:
-        """Make columns of the records that are data, and refuse a ragged one."""
-        skipped: list[Record] = []
-        parts = [self._as_columns([])]
-        data = self._data(records, place, skipped)
-        parts += map(self._as_columns, batched(data, _CELLS_AT_A_TIME // self.width, strict=False))
-        rows = joined(parts)
-        return GridRows(rows.table, rows.lines, skipped)
-
-    def is_all_data(self, table: pa.Table) -> bool:
-        """Whether `gather` would keep every row as it is. Only a few need to be looked at."""
-        first, last = table.column(0), pc.utf8_trim(table.column(self.used - 1), PADDING)
-        is_suspect = pc.is_in(last, pa.array(["", *self._repeatable[-1:]]))
-        if self.used == 1:
-            is_suspect = pc.or_(is_suspect, matches(first, f"(?s:# .*)|{_ORNAMENT}"))
-        elif pc.any(is_suspect).as_py():
-            is_odd = matches(pc.utf8_trim(first, PADDING), f"|(?s:#.*)|{_ORNAMENT}")
-            is_suspect = pc.and_(is_suspect, pc.or_(is_odd, pc.not_equal(last, "")))
-        suspects = cells_of(table.filter(is_suspect)) if pc.any(is_suspect).as_py() else []
-        rows = (Record(0, ["" if cell is None else str(cell) for cell in row]) for row in suspects)
-        return all(row.extent and self._is_data(row) for row in rows)
-
-    def _data(
-        self, records: Iterable[Record], place: str, skipped: list[Record]
-    ) -> Iterator[Record]:
-        for record in (record for record in records if record.line >= self.start):
+    def data(self, rows: GridRows, place: str) -> GridRows:
+        """Keep the rows that are data, each of the table's width, and refuse a ragged one."""
+        if not len(suspects := self.suspects(rows.table)):
+            return rows
+        is_kept, skipped = np.ones(len(rows), bool), []
+        for at, cells in zip(suspects, cells_of(rows.table.take(suspects)), strict=True):
+            record = Record(int(rows.lines[at]), cells)
             if not record.extent:
-                if self.keeps_blanks and len(record.cells) >= min(2, self.width):
-                    yield Record(record.line, [""] * self.width)
+                is_kept[at] = self.keeps_blanks and len(record.cells) >= min(2, self.width)
             elif not self._is_data(record):
+                is_kept[at] = False
                 skipped.append(record)
-            elif len(record.cells) == self.width:
-                yield record
-            elif self.fits(record):
-                yield Record(record.line, (record.cells + [""] * self.width)[: self.width])
-            else:
+            elif not self.fits(record):
                 raise ragged(place, record, self.used)
+        columns = [cells.fill_null("") for cells in rows.table.columns[: self.width]]
+        table = pa.table(columns, positions(self.width))
+        return GridRows(table.filter(is_kept), rows.lines[is_kept], skipped)
+
+    def suspects(self, table: pa.Table) -> np.ndarray:
+        """Find the few rows that need a closer look: their ends show that the others are data."""
+        first, last = table.column(0), tidied(table.column(self.used - 1))
+        # A row that is too short or too long, or lacks a trailing separator.
+        signs = [table.column(self.width - 1).is_null()]
+        signs += [cells.is_valid() for cells in table.columns[self.width : self.width + 1]]
+        signs += [pc.equal(last, name) for name in self._repeatable[-1:]]
+        if any_of(may_be_remark := pc.or_(pc.equal(last, ""), self.used == 1)):
+            is_odd = matches(tidied(first), f"|(?s:#.*)|{_ORNAMENT}")
+            signs.append(pc.and_(may_be_remark, is_odd))
+        return np.asarray(pc.indices_nonzero(reduce(pc.or_kleene, signs).combine_chunks()))
 
     def _is_data(self, record: Record) -> bool:
         """A row of full width is data, unless it is the header again or one remark, padded."""
@@ -175,13 +170,6 @@ class Layout:
         names = self.header.cells[: self.used] if self.header else []
         return names if len(names) > 1 and any(map(is_word, names)) else []
 
-    def _as_columns(self, rows: tuple[Record, ...] | list[Record]) -> GridRows:
-        flat = pa.array(list(chain.from_iterable(row.cells for row in rows)), pa.string())
-        by_column = flat.take(np.arange(len(flat)).reshape(-1, self.width).T.ravel())
-        columns = [by_column.slice(at * len(rows), len(rows)) for at in range(self.width)]
-        lines = np.array([row.line for row in rows], np.int64)
-        return GridRows(pa.table(columns, positions(self.width)), lines)
-
 
 class Grid:
     """A table of cells whose types are not yet known."""
@@ -191,6 +179,8 @@ class Grid:
     head: GridRows
     #: The format, separator or sheet, in words.
     kind: str
+    #: What a place in it is called.
+    unit = "row"
     #: None in a worksheet.
     separator: str | None = None
     #: The decimal mark, where the cells' stored values have shown it.
@@ -200,30 +190,22 @@ class Grid:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        #: The start of every place in messages, such as "sales.csv, line".
+        self.place = f"{name}, {self.unit}"
         #: The types that the file declares, by position.
         self.declared: dict[int, Role] = {}
         self.notices: list[str] = []
 
-    @property
-    def unit(self) -> str:
-        """What a place in it is called."""
-        return "line" if self.separator else "row"
-
-    @property
-    def place(self) -> str:
-        """The start of a place in messages, such as "sales.csv, line"."""
-        return f"{self.name}, {self.unit}"
-
     def encoding(self) -> str | None:
-        """Name the encoding of what has been read, if it has one."""
+        """Name the encoding of what has been read, unless that is all ASCII."""
         return None
 
     def batches(self, n_rows: int) -> Iterator[GridRows]:
         """Read about `n_rows` rows at a time."""
         yield self.head
 
-    def whole(self, plans: dict[int, ColumnPlan]) -> GridRows:
-        """Read every row. A column that `plans` would make plain numbers may be so already."""
+    def whole(self) -> GridRows:
+        """Read every row."""
         return self.head
 
 
@@ -232,9 +214,11 @@ def positions(width: int) -> list[str]:
     return [str(at) for at in range(width)]
 
 
-def cells_of(table: pa.Table) -> list[list[Any]]:
-    """A table's cells, row by row."""
-    return list(map(list, zip(*(column.to_pylist() for column in table.columns), strict=True)))
+def cells_of(table: pa.Table) -> Iterator[list[str]]:
+    """Go through a table row by row, without the cells that a short row lacks."""
+    for rows in spans(len(table), _ROWS_AT_A_TIME):
+        for cells in zip(*(column.to_pylist() for column in table[rows].columns), strict=True):
+            yield list(cells[: cells.index(None)] if cells[-1] is None else cells)
 
 
 def ragged(place: str, record: Record, width: int) -> KnnframeError:

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, tee
 
 from knnframe.errors import KnnframeError, option, quoted
-from knnframe.loaders.grid import MARKS, Layout, Record, ragged
+from knnframe.loaders.grid import MARKS, Grid, Layout, Record, ragged
 from knnframe.loaders.markers import names_a_label
+from knnframe.loaders.numbers import is_number, is_word
 from knnframe.loaders.source import empty
-from knnframe.loaders.spelling import PADDING, folded, is_number, is_word
+from knnframe.loaders.text import PADDING, folded
 
 _MOST_COMMENTS = 1000
 _SAMPLE_ROWS = 100
@@ -48,13 +49,14 @@ def usual_width(records: list[Record]) -> int:
     return max(counts, key=lambda width: (counts[width] * min(width, 3), width))
 
 
-def find_layout(records: list[Record], hints: Hints, name: str, separator: str | None) -> Layout:
-    """Find the table among its first records. A worksheet has no separator."""
+def find_layout(records: Iterable[Record], hints: Hints, grid: Grid) -> Layout:
+    """Find the table among a grid's first records."""
+    records, again = tee(records)
     if not (rows := list(first_records(records, _SAMPLE_ROWS))):
-        raise empty(name)
-    _refuse_orange(rows, name)
-    layout = _FirstRows(rows, hints, name, separator).layout()
-    above = list(takewhile(lambda record: record.line < layout.start, records))
+        raise empty(grid.name)
+    _refuse_orange(rows, grid.place)
+    layout = _FirstRows(rows, hints, grid).layout()
+    above = list(takewhile(lambda record: record.line < layout.start, again))
     header_line = layout.header.line if layout.header else None
     titles = tuple(row for row in above if row.extent and row.line != header_line)
     start, are_queries = layout.start, bool(hints.required)
@@ -64,14 +66,14 @@ def find_layout(records: list[Record], hints: Hints, name: str, separator: str |
     return replace(layout, start=start, titles=titles, keeps_blanks=are_queries)
 
 
-def _refuse_orange(rows: list[Record], name: str) -> None:
+def _refuse_orange(rows: list[Record], place: str) -> None:
     """Orange puts a line of types and a line of roles, which may be empty, under the names."""
     if len(rows) < 3 or _ORANGE_TYPES.isdisjoint(rows[1].cells):
         return
     has_no_roles = rows[2].line > rows[1].line + 1 and "continuous" in rows[1].cells
     if has_no_roles or _ORANGE_ROLES.issuperset(rows[2].cells):
         raise KnnframeError(
-            f"{name}, lines {rows[1].line} and {rows[1].line + 1} hold Orange's types and roles. "
+            f"{place}s {rows[1].line} and {rows[1].line + 1} hold Orange's types and roles. "
             'Delete both lines, or save it from Orange without "Add type annotations to header".'
         )
 
@@ -79,9 +81,8 @@ def _refuse_orange(rows: list[Record], name: str) -> None:
 class _FirstRows:
     """A file's first rows, judged by what its columns look like further down."""
 
-    def __init__(self, rows: list[Record], hints: Hints, name: str, separator: str | None) -> None:
-        self.rows, self.hints, self.separator = rows, hints, separator
-        self.place = f"{name}, {'line' if separator else 'row'}"
+    def __init__(self, rows: list[Record], hints: Hints, grid: Grid) -> None:
+        self.rows, self.hints, self.place, self.separator = rows, hints, grid.place, grid.separator
         width = usual_width(rows)
         full = [row for row in rows if len(row.cells) == width]
         marked = sum(row.cells[0].startswith(MARKS) for row in full)

@@ -11,6 +11,7 @@ MISSING_NUMBER = (
     *("NA", "N/A", "NaN", "null", "<NA>", "\\N", "."),
     *("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),
 )
+MISSING = frozenset(marker.lower() for marker in MISSING_NUMBER)
 
 #: How the parser hands on `"NA"` in quotes, which is a value. Tidying drops the zero-width space.
 QUOTED_NA = "NA\u200b"

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from knnframe.errors import KnnframeError, option
-from knnframe.loaders.spelling import folded
+from knnframe.loaders.text import folded
 
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "\\s+": " ", "space": " ", "spaces": " "}
 _PANDAS_NAMES = {

@@ -21,8 +21,8 @@ from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import has_header, recall, units_of
 from knnframe.loaders.reader import Reader, open_grid, own_names
 from knnframe.loaders.source import PathLike, Source, reading
-from knnframe.loaders.spelling import folded
 from knnframe.loaders.tables import find_table, is_columnar
+from knnframe.loaders.text import folded
 
 BATCH_ROWS = 250_000
 BATCH_CELLS = 4_000_000

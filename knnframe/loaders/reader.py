@@ -17,11 +17,11 @@ from knnframe.loaders.frames import as_frame, check_distinct, threads_for
 from knnframe.loaders.grid import MARKS, Grid, GridRows, Record, joined
 from knnframe.loaders.layout import Hints
 from knnframe.loaders.markers import QUOTED_NA
+from knnframe.loaders.numbers import TWO_WAY, decimal_mark
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import remember, remember_lines
 from knnframe.loaders.source import Source
-from knnframe.loaders.spelling import TWO_WAY, decimal_mark, tidy
-from knnframe.loaders.text import is_text, matches, tidied
+from knnframe.loaders.text import is_text, matches, tidied, tidy
 from knnframe.threads import thread_map
 lazy from knnframe.loaders.workbook import Sheet
 
@@ -41,8 +41,7 @@ def own_names(grid: Grid, rows: GridRows) -> dict[int, Hashable]:
     """The name at each position. Columns with neither a name nor cells in `rows` are left out."""
 
     def has_cells(at: int) -> bool:
-        cells = rows.table.column(at)
-        return not is_text(cells.type) or tidied(cells, [""]).null_count < len(rows)
+        return tidied(rows.table.column(at), [""]).null_count < len(rows)
 
     layout = grid.layout
     if layout.header:
@@ -75,14 +74,8 @@ class Reader:
         for notice in grid.notices:
             self._say(notice)
 
-    def whole(self) -> tuple[pd.DataFrame, np.ndarray]:
-        """Make one frame of all the rows, and give the line of each."""
-        rows = self.grid.whole(self.plans)
-        if self.options.columns is None:
-            # A column without a name may have its first cells below the head.
-            for at, name in own_names(self.grid, rows).items():
-                self.plans.setdefault(at, ColumnPlan(name, decimal=self.decimal))
-            self.plans = dict(sorted(self.plans.items()))
+    def whole(self, rows: GridRows) -> tuple[pd.DataFrame, np.ndarray]:
+        """Make one frame of all the grid's rows, and give the line of each."""
         self._skip(rows.skipped)
         rows = self._without_total(rows, None)
         columns = self._columns(rows)
@@ -118,11 +111,11 @@ class Reader:
             is_settled = plan.na_values is not None or at in self.grid.declared
             if is_settled or (column.is_numeric and not column.has_na):
                 continue
-            bare = column.values if is_text(column.values.type) else tidied(cells, ())
+            bare = column.values if is_text(column.values.type) else tidied(cells)
             if n_na := pc.sum(pc.equal(bare, "NA")).as_py():
                 if not column.is_numeric:
                     plan = replace(plan, na_is_missing=True)
-                    columns[at] = read_column(tidied(cells, ()) if quotes_all else cells, plan)
+                    columns[at] = read_column(tidied(cells) if quotes_all else cells, plan)
                 if n_na == columns[at].values.null_count and (
                     quotes_all or not self.grid.quotes_text
                 ):
@@ -136,7 +129,7 @@ class Reader:
         if usual != "," and self.grid.separator != ";" and not has_commas:
             return usual
         for at, plan in self.plans.items():
-            if plan.may_be_numbers and looks_numeric(cells := tidied(head.table.column(at), ())):
+            if plan.may_be_numbers and looks_numeric(cells := tidied(head.table.column(at))):
                 is_two_way = matches(cells, f"[^0-9]*{TWO_WAY}[^0-9]*")
                 telling = cells.filter(pc.and_not(matches(cells, ".*[.,].*"), is_two_way))
                 marks |= {decimal_mark(telling[:_EVIDENCE_CELLS].to_pylist())} - {None}
@@ -191,7 +184,7 @@ class Reader:
         return remember_lines(frame, grid.place, rows.lines)
 
     def _two_way(self, rows: GridRows, at: int, cell: str) -> KnnframeError:
-        line = rows.lines[pc.index(tidied(rows.table.column(at), ()), cell).as_py()]
+        line = rows.lines[pc.index(tidied(rows.table.column(at)), cell).as_py()]
         return KnnframeError(
             f"{self.grid.place} {line}, column {quoted(self.plans[at].name)}: the mark in "
             f"{quoted(cell)} may be for decimals or for thousands, and the file does not show "

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile
 
-from knnframe.errors import KnnframeError, option
+from knnframe.errors import KnnframeError
 from knnframe.limits import require_memory
 
 type PathLike = str | os.PathLike[str]
@@ -52,10 +52,6 @@ class Source:
             return self._only_member()
         return module.open(self.path, "rb") if (module := self._codec()) else self.path.open("rb")
 
-    def is_compressed(self) -> bool:
-        """Whether the file is smaller than its text."""
-        return bool(self._is_zip() or self._codec())
-
     def kind(self) -> Kind:
         """Tell the format by the first bytes, since extensions are often wrong."""
         if self.path.is_dir():
@@ -63,7 +59,7 @@ class Source:
         start = self._start()
         if not start:
             raise empty(self.name)
-        if self.is_compressed():
+        if self._is_zip() or self._codec():
             return "text"
         kinds = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
         return next(kinds, _SUFFIXES.get(self.path.suffix.lower(), "text"))
@@ -126,15 +122,6 @@ def check_width(name: str, width: int) -> None:
 def check_room(name: str, size: float) -> None:
     """Refuse a file whose reading takes `size` bytes, if the process has no room for them."""
     require_memory(int(size), f"Reading {name}", _TOO_LARGE)
-
-
-def not_a_table(name: str) -> KnnframeError:
-    """Make the refusal for a file in another format or encoding."""
-    return KnnframeError(
-        f"{name} is not a table in a format that can be read. Save it as CSV, Parquet, Feather, "
-        "ARFF or an Excel workbook. If it is text, and not in UTF-8, UTF-16, GBK or Windows-1252, "
-        f"name its encoding with {option('encoding')}."
-    )
 
 
 def empty(name: str) -> KnnframeError:

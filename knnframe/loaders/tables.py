@@ -130,7 +130,8 @@ def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFra
     known = [*(options.columns or ()), *([] if options.label is None else [options.label])]
     grid = open_grid(source, options, Hints(options.header, known))
     has_header = grid.layout.header is not None
-    names = chosen(own_names(grid, grid.head), options.columns, has_header, source.name)
+    rows = grid.whole()
+    names = chosen(own_names(grid, rows), options.columns, has_header, source.name)
     label = _find_label(options.label, names, source.name)
 
     def role_of(at: int) -> Role:
@@ -139,7 +140,7 @@ def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFra
         return grid.declared.get(at, role if label is None else "feature")
 
     plans = {at: ColumnPlan(n, role_of(at), options.missing_in(n)) for at, n in names.items()}
-    return Reader(grid, plans, options).whole()
+    return Reader(grid, plans, options).whole(rows)
 
 
 def _find_label(label: Hashable | None, names: dict[int, Hashable], source: str) -> int | None:

@@ -4,6 +4,8 @@ from datetime import timedelta
 from statistics import mode
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import (
     CalamineError,
     CalamineWorkbook,
@@ -15,11 +17,12 @@ from python_calamine import (
 
 from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.loaders.frames import find_name
-from knnframe.loaders.grid import Grid, Record
+from knnframe.loaders.grid import Grid, GridRows, Record, positions
 from knnframe.loaders.layout import Hints, find_layout
+from knnframe.loaders.numbers import decimal_mark, is_number
 from knnframe.loaders.options import Options
 from knnframe.loaders.source import Source, empty
-from knnframe.loaders.spelling import decimal_mark, is_number, tidy
+from knnframe.loaders.text import tidy
 
 _EVIDENCE_ROWS = 100
 
@@ -43,8 +46,10 @@ class Sheet(Grid):
         self.decimal = options.decimal or _mark_in_text(values[:_EVIDENCE_ROWS])
         texts = ([_as_text(value, self.decimal or ".") for value in row] for row in values)
         records = self._without_margin([Record(*row) for row in enumerate(texts, 1)])
-        self.layout = find_layout(records, hints, source.name, self.separator)
-        self.head = self.layout.gather(records, self.place)
+        self.layout = find_layout(records, hints, self)
+        columns = list(zip(*(record.cells for record in records), strict=True))
+        cells = GridRows(pa.table(columns, positions(len(columns))), np.arange(len(records)) + 1)
+        self.head = self.layout.data(cells[self.layout.start - 1 :], self.place)
         rows = [values[line - 1] for line in self.head.lines[:_EVIDENCE_ROWS]]
         for at, column in enumerate(zip(*rows, strict=True)):
             if {type(value) for value in column} - {str, CellError} == {timedelta}:

@@ -9,6 +9,7 @@ from compression import zstd
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -137,6 +138,12 @@ def test_an_open_quote_does_not_swallow_rows(write, rest):
         load(write('a,b\n1,"x\n' + rest))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_quote_that_the_last_row_leaves_open_is_refused(write, small_head, end):
+    with pytest.raises(KnnframeError, match="line 302 opens a quote"):
+        load(write(("a,b\n" + "1,x\n" * 300 + '2,"y\n').replace("\n", end)))
+
+
 @pytest.mark.parametrize("ditto", ['",1,b', 'u,1,"'])
 @pytest.mark.parametrize("before", [1, 300])
 def test_ditto_marks_do_not_swallow_the_rows_between_them(write, small_head, ditto, before):
@@ -262,7 +269,7 @@ def test_a_block_read_in_one_step_has_the_cells_that_it_has_row_by_row(sep, chan
         path = Path(folder, "t.csv")
         path.write_bytes("\n".join(map(sep.join, rows)).encode())
         fast = outcome(path)
-        with mock.patch.object(grid.Layout, "is_all_data", return_value=False):
+        with mock.patch.object(grid.Layout, "suspects", lambda _, table: np.arange(len(table))):
             assert outcome(path) == fast
 
 

@@ -48,6 +48,18 @@ def test_the_encoding_is_found_however_late_it_shows(write, small_head, encoding
     assert cells(frame.tail(3)) == {"a": [1, 2, 3], "b": ["x", "好瓜", "坏瓜"]}
 
 
+@pytest.mark.parametrize("shift", range(7))
+def test_utf_8_is_found_though_the_head_ends_inside_a_character(write, small_head, shift):
+    frame = load(write("a" * shift + "n,k\r" + "1,好é\r" * 200))
+    assert set(frame["k"]) == {"好é"}
+
+
+@pytest.mark.parametrize("word", ["„groß“", "NESCAFÉ® à 2 €", "«\xa0thé\xa0»"])
+def test_windows_1252_that_spells_utf_8_by_chance_is_no_mix(write, word):
+    frame = load(write(f"n,k\n1,Müller\n2,{word}\n3,Genève\n", encoding="cp1252"))
+    assert frame["k"][1] == word
+
+
 def test_one_thread_starts_no_other(write, small_head, monkeypatch):
     monkeypatch.delattr("knnframe.threads.ThreadPoolExecutor.submit")
     monkeypatch.setattr("knnframe.loaders.frames._CELLS_WORTH_THREADS", 1)
@@ -69,6 +81,8 @@ def zipped():
         (b"<html><table>", {}, "not a table"),
         (bytes(range(256)) * 8, {}, "not a table"),
         ("1,é\n".encode() * 30_000 + b"2,\xe9\n", {}, "is not UTF-8 throughout"),
+        ("1,é\n".encode() + b"2,\xe9\n", {}, "may mix two encodings"),
+        (b"1,\xe9\n" * 30_000 + "2,“a”\n".encode(), {}, "may mix two encodings"),
         (TEXT.decode().encode("utf-16-le"), {}, "name its encoding"),
         (b"1,\xe9\n", {"encoding": "utf-8"}, "is not UTF-8 throughout"),
         (TEXT, {"encoding": "klingon"}, "is not an encoding"),
