@@ -15,7 +15,7 @@ from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype
 
 from knnframe.errors import KnnframeError, counted, listed, notify, option, quoted, refusing_unknown
 from knnframe.loaders.folders import entries, is_table
-from knnframe.loaders.frames import find_name
+from knnframe.loaders.frames import respellings
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.options import Options, unknown_option
 from knnframe.loaders.provenance import (
@@ -216,19 +216,19 @@ def _aligned(files: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 def _with_columns_of(model: pd.DataFrame, file: pd.DataFrame) -> pd.DataFrame:
     """Match columns by name if the file has a header, else by position."""
-    names, own = model.columns, dict(enumerate(file.columns))
-    if not has_header(file) and len(own) != len(names):
-        raise KnnframeError(
-            f"{source_name(file)} has {counted(len(own), 'column')}, but {source_name(model)} has "
-            f"{len(names):,}. Class files need the same columns. {_USE_QUERY}"
-        )
-    if not has_header(file) or file.columns.equals(names):
-        return file.set_axis(names, axis=1)
-    found = [find_name(name, own) for name in names]
-    if set(found) != set(own) or len(found) != len(own):
+    names, width = model.columns, len(file.columns)
+    if has_header(file):
+        renamed = file.rename(columns=respellings(file.columns, names))
+        if set(renamed.columns) == set(names):
+            return renamed
         raise KnnframeError(
             f"{source_name(file)} has the columns {listed(file.columns)}, but {source_name(model)} "
             f"has {listed(names)}. Make the headers agree, or choose or rename the columns with "
             f"{option('columns')}. {_USE_QUERY}"
         )
-    return file.iloc[:, found].set_axis(names, axis=1)
+    if width != len(names):
+        raise KnnframeError(
+            f"{source_name(file)} has {counted(width, 'column')}, but {source_name(model)} has "
+            f"{len(names):,}. Class files need the same columns. {_USE_QUERY}"
+        )
+    return file.set_axis(names, axis=1)

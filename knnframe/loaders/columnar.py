@@ -20,8 +20,6 @@ from knnframe.loaders.frames import (
     magnitude,
     may_use_arrow_threads,
     ordinary_type,
-    selected,
-    threads_for,
 )
 from knnframe.loaders.markers import names_a_label
 from knnframe.loaders.options import Options
@@ -29,6 +27,8 @@ from knnframe.loaders.provenance import remember
 from knnframe.loaders.source import Source, check_room, check_width, damaged
 from knnframe.loaders.text import folded, is_text, tidied, tidy
 from knnframe.threads import spans, thread_map
+
+_CELLS_WORTH_THREADS = 500_000
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Columnar:
         stored = [name for name in indexes if name in table.column_names]
         columns = dict(zip(table.column_names, table.columns, strict=True))
         names = [name for name in columns if name not in stored]
-        threads = threads_for(table, self.options.threads)
+        threads = self.options.threads if len(table) * len(names) > _CELLS_WORTH_THREADS else 1
         cleaned = thread_map(lambda name: self._cleaned(columns[name], name), names, threads)
         columns.update(zip(names, cleaned, strict=True))
         table = pa.table(columns, metadata=table.schema.metadata)
@@ -136,9 +136,10 @@ class Columnar:
         ]
         is_ordered = {note.get("field_name"): note["metadata"]["ordered"] for note in noted}
         for at, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=True)):
-            is_whole = name in is_ordered or name in self.keys or self._is_label_or_id(name)
-            if dtype in (float, object) and (values := exact(columns[name], is_whole)) is not None:
-                frame.isetitem(at, values)
+            if columns[name].null_count and dtype in (float, object):
+                is_whole = name in is_ordered or name in self.keys or self._is_label_or_id(name)
+                if (values := exact(columns[name], is_whole)) is not None:
+                    frame.isetitem(at, values)
             if name in is_ordered and name not in self.keys and dtype != "category":
                 frame.isetitem(at, pd.Categorical(frame.iloc[:, at], ordered=is_ordered[name]))
         if not stored:
@@ -149,8 +150,10 @@ class Columnar:
         return remember(frame, name=self.source.name, choices=kind + count)
 
     def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
-        names = dict(enumerate(frame.columns))
-        return selected(frame, chosen(names, self.options.columns, True, self.source.name))
+        if self.options.columns is None:
+            return frame
+        names = chosen(dict(enumerate(frame)), self.options.columns, True, self.source.name)
+        return frame.iloc[:, list(names)].set_axis(list(names.values()), axis=1)
 
     def _feather(self) -> pa.Table:
         with self._reading(self.source.path):
@@ -206,7 +209,8 @@ class Columnar:
 
     def _cleaned(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         plan = ColumnPlan(name, na_values=self.options.missing_in(name))
-        column = column.cast(ordinary_type(column.type))
+        if (kind := ordinary_type(column.type)) != column.type:
+            column = column.cast(kind)
         if is_text(column.type):
             return tidied(column, plan.missing)
         if pa.types.is_decimal(column.type):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import batched, chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from knnframe.loaders.markers import ALWAYS_MISSING, MISSING, QUOTED_NA, names_a_label
 from knnframe.loaders.numbers import ParsedNumbers, is_number, parse_numbers, spelled
 from knnframe.loaders.text import Column, all_match, any_of, is_text, matches, tidied
+from knnframe.threads import spans, thread_map
 
 #: What a column is known to be. "any" may be the label, and "feature" is anything but the label.
 type Role = Literal["any", "feature", "as typed", "number", "text", "category", "duration"]
@@ -21,6 +23,7 @@ _MOST_CLASSES = 1000
 _SAMPLE_CELLS = 2 * _MOST_CLASSES
 _LABEL_SAMPLE = 50_000
 _PROBE_CELLS = 24
+_CELLS_A_TASK = 250_000
 _MICROSECONDS_A_DAY = 86_400e6
 _is_plain = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]+\.").fullmatch
 _SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
@@ -49,6 +52,11 @@ class ColumnPlan:
         """Whether cells that spell numbers are read as numbers."""
         return self.role in ("any", "feature", "number")
 
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether whole numbers in it are read as just that: no classes, no markers."""
+        return self.may_be_numbers and self.na_values is None and not names_a_label(self.name)
+
 
 class TypedColumn(NamedTuple):
     """A column in its final type; an array of objects if it must be numbers but has words too."""
@@ -63,6 +71,28 @@ class TypedColumn(NamedTuple):
     def is_numeric(self) -> bool:
         """Whether it holds integers or floats."""
         return getattr(self.values, "type", None) in (pa.int64(), pa.float64())
+
+
+def read_columns(
+    table: pa.Table, plans: dict[int, ColumnPlan], threads: int | None
+) -> dict[int, TypedColumn]:
+    """Give a type to the column at each position in `plans`."""
+
+    def read(group: tuple[int, ...]) -> list[TypedColumn]:
+        return _read_together([table.column(at) for at in group], [plans[at] for at in group])
+
+    groups = batched(plans, 1 + _CELLS_A_TASK // (len(table) + 1), strict=False)
+    return dict(zip(plans, chain.from_iterable(thread_map(read, groups, threads)), strict=True))
+
+
+def _read_together(columns: list[pa.ChunkedArray], plans: list[ColumnPlan]) -> list[TypedColumn]:
+    """Cast short columns of whole numbers, such as pixels, as one. Each cast has a fixed cost."""
+    n_rows, are_ordinary = len(columns[0]), all(plan.is_ordinary for plan in plans)
+    if are_ordinary and n_rows and len(columns) > 1 and all(str(c[0]).isdecimal() for c in columns):
+        stacked = pa.chunked_array([chunk for cells in columns for chunk in cells.chunks])
+        if (values := _whole_numbers(stacked)) is not None:
+            return [TypedColumn(values[rows]) for rows in spans(len(values), n_rows)]
+    return list(map(read_column, columns, plans, strict=True))
 
 
 def read_column(cells: pa.ChunkedArray, plan: ColumnPlan) -> TypedColumn:

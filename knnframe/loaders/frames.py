@@ -1,7 +1,7 @@
 """Named columns as a DataFrame."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,11 @@ from knnframe.errors import KnnframeError, counted, listed, option, quoted
 from knnframe.loaders.columns import TypedColumn
 from knnframe.loaders.text import Column, folded
 
-_CELLS_WORTH_THREADS = 500_000
 _NULLABLE = {
     pa.int64(): pd.Int64Dtype(),
     pa.uint64(): pd.UInt64Dtype(),
     pa.bool_(): pd.BooleanDtype(),
 }
-
-
-def threads_for(table: pa.Table, threads: int | None) -> int | None:
-    """The threads to use on a table's columns."""
-    return threads if table.num_rows * table.num_columns >= _CELLS_WORTH_THREADS else 1
 
 
 def may_use_arrow_threads(threads: int | None) -> bool:
@@ -55,7 +49,7 @@ def as_frame(columns: dict[Hashable, TypedColumn], threads: int | None) -> pd.Da
     blank = pa.nulls(len(arrays[0]), pa.float32())
     arrays = [array if own is None else blank for array, own in zip(arrays, special, strict=True)]
     table = pa.table(arrays, names=[str(at) for at in range(len(arrays))])
-    frame = table.to_pandas(use_threads=may_use_arrow_threads(threads_for(table, threads)))
+    frame = table.to_pandas(use_threads=may_use_arrow_threads(threads))
     for at, values in enumerate(special):
         if values is not None:
             frame.isetitem(at, pd.Series(values, dtype=values.dtype))
@@ -106,12 +100,12 @@ def chosen(
     )
 
 
-def selected(frame: pd.DataFrame, names: dict[int, Hashable]) -> pd.DataFrame:
-    """Keep the columns at some positions, under new names."""
-    if list(names) != list(range(frame.shape[1])):
-        frame = frame.iloc[:, list(names)].copy()
-    frame.columns = pd.Index(list(names.values()))
-    return frame
+def respellings(names: Collection[Hashable], known: Iterable[Hashable]) -> dict[Hashable, Hashable]:
+    """Pair the names that differ from just one `known` name, in case or outer spaces, with it."""
+    free, strange = set(known) - set(names), set(names) - set(known)
+    counts = Counter(map(folded, free))
+    spellings = {folded(name): name for name in free if counts[folded(name)] == 1}
+    return {name: spellings.pop(folded(name), name) for name in names if name in strange}
 
 
 def find_name(wanted: Hashable, names: Mapping[int, Hashable]) -> int | None:
@@ -121,8 +115,3 @@ def find_name(wanted: Hashable, names: Mapping[int, Hashable]) -> int | None:
             return at
     close = [at for at, name in names.items() if folded(name) == folded(wanted)]
     return close[0] if len(close) == 1 else None
-
-
-def no_rows(name: str) -> KnnframeError:
-    """Make the refusal for a table that has only a header."""
-    return KnnframeError(f"{name} has column names but no rows. Save or export it again.")

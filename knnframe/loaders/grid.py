@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnframe.errors import KnnframeError, counted, quoted
+from knnframe.errors import KnnframeError, counted, notify, quoted
 from knnframe.loaders.columns import Role
 from knnframe.loaders.numbers import is_word
 from knnframe.loaders.text import PADDING, any_of, matches, tidied, tidy
@@ -195,6 +195,12 @@ class Grid:
         #: The types that the file declares, by position.
         self.declared: dict[int, Role] = {}
         self.notices: list[str] = []
+
+    def say(self, notice: str) -> None:
+        """Give a notice once, and keep it for the report."""
+        if notice not in self.notices:
+            self.notices.append(notice)
+            notify(notice)
 
     def encoding(self) -> str | None:
         """Name the encoding of what has been read, unless that is all ASCII."""

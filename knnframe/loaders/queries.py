@@ -1,6 +1,5 @@
 """A file of queries, in batches, read as the training frame was. Nothing is guessed again."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +12,16 @@ from pandas.api.types import infer_dtype, is_bool_dtype, is_integer_dtype, is_nu
 from knnframe.errors import KnnframeError, counted, listed
 from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import ColumnPlan, Role
-from knnframe.loaders.frames import chosen, no_rows, selected
+from knnframe.loaders.frames import chosen, respellings
 from knnframe.loaders.grid import Grid
 from knnframe.loaders.layout import Hints
 from knnframe.loaders.markers import QUOTED_NA
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import has_header, recall, units_of
 from knnframe.loaders.reader import Reader, open_grid, own_names
-from knnframe.loaders.source import PathLike, Source, reading
-from knnframe.loaders.tables import find_table, is_columnar
-from knnframe.loaders.text import folded
+from knnframe.loaders.source import PathLike, Source, no_rows, reading
+from knnframe.loaders.tables import find_table
+from knnframe.loaders.text import any_of
 
 BATCH_ROWS = 250_000
 BATCH_CELLS = 4_000_000
@@ -48,7 +47,7 @@ def stream_queries(
     source, training = find_table(path), _TrainingColumns(like, label, list(features))
     is_empty = True
     with reading(source.name):
-        batches = _columnar_batches if is_columnar(source) else _grid_batches
+        batches = _columnar_batches if source.is_columnar() else _grid_batches
         for batch in batches(source, Options(label, **options), training):
             is_empty = False
             yield batch
@@ -71,14 +70,8 @@ class _TrainingColumns:
 
     def by_name(self, names: dict[int, Hashable]) -> dict[int, Hashable]:
         """Respell the names that differ from the training frame's only in case or outer spaces."""
-        taken, known = set(names.values()), set(self.frame.columns)
-        free = [name for name in self.frame.columns if name not in taken]
-        counts = Counter(map(folded, free))
-        spellings = {folded(name): name for name in free if counts[folded(name)] == 1}
-        return {
-            at: name if name in known else spellings.pop(folded(name), name)
-            for at, name in names.items()
-        }
+        spellings = respellings(names.values(), self.frame.columns)
+        return {at: spellings.get(name, name) for at, name in names.items()}
 
     def by_position(self, positions: list[int], spare: int, source: str) -> dict[int, Hashable]:
         """Name the columns of a file without a header. Up to `spare` more are empty so far."""
@@ -146,12 +139,11 @@ def _grid_batches(source: Source, options: Options, training: _TrainingColumns) 
     reader = Reader(grid, plans, options, decimal or ("." if grid.separator == "," else None))
     own = own if grid.layout.header else names
     for frame, table in reader.batches(min(BATCH_ROWS, BATCH_CELLS // grid.layout.width)):
-        yield frame, pa.table({str(name): _as_typed(table.column(at)) for at, name in own.items()})
+        yield frame, pa.table({str(name): _unmarked(table.column(at)) for at, name in own.items()})
 
 
-def _as_typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    is_na = pc.equal(cells, QUOTED_NA)
-    return pc.if_else(is_na, "NA", cells) if pc.any(is_na).as_py() else cells
+def _unmarked(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(is_na, "NA", cells) if any_of(is_na := pc.equal(cells, QUOTED_NA)) else cells
 
 
 def _names(
@@ -177,4 +169,4 @@ def _columnar_batches(source: Source, options: Options, training: _TrainingColum
     for rows in table.batches(BATCH_CELLS, BATCH_ROWS):
         batch = table.frame(rows, start)
         start += len(batch)
-        yield selected(batch, training.by_name(dict(enumerate(batch.columns)))), rows
+        yield batch.rename(columns=respellings(batch.columns, training.frame.columns)), rows

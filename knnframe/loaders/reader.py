@@ -10,10 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnframe.errors import KnnframeError, counted, notify, option, quoted
-from knnframe.loaders.columns import ColumnPlan, TypedColumn, looks_numeric, read_column
+from knnframe.errors import KnnframeError, counted, option, quoted
+from knnframe.loaders.columns import (
+    ColumnPlan,
+    TypedColumn,
+    looks_numeric,
+    read_column,
+    read_columns,
+)
 from knnframe.loaders.delimited import Delimited
-from knnframe.loaders.frames import as_frame, check_distinct, threads_for
+from knnframe.loaders.frames import as_frame, check_distinct
 from knnframe.loaders.grid import MARKS, Grid, GridRows, Record, joined
 from knnframe.loaders.layout import Hints
 from knnframe.loaders.markers import QUOTED_NA
@@ -21,8 +27,7 @@ from knnframe.loaders.numbers import TWO_WAY, decimal_mark
 from knnframe.loaders.options import Options
 from knnframe.loaders.provenance import remember, remember_lines
 from knnframe.loaders.source import Source
-from knnframe.loaders.text import is_text, matches, tidied, tidy
-from knnframe.threads import thread_map
+from knnframe.loaders.text import any_of, is_text, matches, tidied, tidy
 lazy from knnframe.loaders.workbook import Sheet
 
 _MOST_LINES_NAMED = 5
@@ -69,10 +74,7 @@ class Reader:
             plans[at] = replace(plan, decimal=self.decimal, is_last=at == last)
         self.skipped, self.n_skipped = list(grid.layout.titles), len(grid.layout.titles)
         self.units: dict[str, str] = {}
-        self.notices: list[str] = []
         self.has_marked_row = grid.layout.marks_are_data or grid.separator is None
-        for notice in grid.notices:
-            self._say(notice)
 
     def whole(self, rows: GridRows) -> tuple[pd.DataFrame, np.ndarray]:
         """Make one frame of all the grid's rows, and give the line of each."""
@@ -105,7 +107,7 @@ class Reader:
         if not marked and not self.grid.quotes_text:
             return
         # Quotes declare nothing in a file that puts them around its missing numbers too.
-        quotes_all = any(pc.any(pc.equal(cells, QUOTED_NA)).as_py() for cells in marked)
+        quotes_all = any(any_of(pc.equal(cells, QUOTED_NA)) for cells in marked)
         for at, plan in self.plans.items():
             cells, column = table.column(at), columns[at]
             is_settled = plan.na_values is not None or at in self.grid.declared
@@ -125,7 +127,7 @@ class Reader:
         """The decimal mark that the first rows show. Between semicolons, `1.234` needs one."""
         head, marks, doubtful = self.grid.head, set(), []
         chunks = [chunk for cells in head.table.columns for chunk in cells.chunks]
-        has_commas = pc.any(pc.match_substring(pa.chunked_array(chunks, pa.string()), ",")).as_py()
+        has_commas = any_of(pc.match_substring(pa.chunked_array(chunks, pa.string()), ","))
         if usual != "," and self.grid.separator != ";" and not has_commas:
             return usual
         for at, plan in self.plans.items():
@@ -151,9 +153,7 @@ class Reader:
         return rows[:-1].without_blank_end()
 
     def _columns(self, rows: GridRows) -> dict[int, TypedColumn]:
-        cells, threads = rows.table.columns, threads_for(rows.table, self.options.threads)
-        read = thread_map(lambda at: read_column(cells[at], self.plans[at]), self.plans, threads)
-        return dict(zip(self.plans, read, strict=True))
+        return read_columns(rows.table, self.plans, self.options.threads)
 
     def _frame(
         self, columns: dict[int, TypedColumn], rows: GridRows, start: int, **facts: object
@@ -176,7 +176,7 @@ class Reader:
             name=grid.name,
             header=grid.layout.header is not None or self.options.columns is not None,
             choices=", ".join(filter(None, [grid.kind, commas, grid.encoding(), header])),
-            notices=self.notices.copy(),
+            notices=grid.notices.copy(),
             units=self.units,
             marks=[grid.separator, self.decimal],
             **facts,
@@ -192,15 +192,10 @@ class Reader:
             f"{option('decimal', '.')}."
         )
 
-    def _say(self, notice: str) -> None:
-        if notice not in self.notices:
-            self.notices.append(notice)
-            notify(notice)
-
     def _say_unit(self, name: Hashable, unit: str) -> None:
         self.units[str(name)] = unit
         how = "fractions: 12% is 0.12" if unit == "%" else f"numbers, without its {quoted(unit)}"
-        self._say(f"{self.grid.name}: column {quoted(name)} is read as {how}.")
+        self.grid.say(f"{self.grid.name}: column {quoted(name)} is read as {how}.")
 
     def _say_if_marked(self, rows: GridRows) -> None:
         """Tell of the first row such as `#u,red,3`. It stays, as writers leave `#python` bare."""
@@ -208,7 +203,7 @@ class Reader:
         marked = np.flatnonzero(reduce(pc.or_, (pc.starts_with(first, mark) for mark in MARKS)))
         for at in marked[~np.asarray(matches(first.take(marked), _MARKED_VALUE))][:1]:
             self.has_marked_row = True
-            self._say(
+            self.grid.say(
                 f"{self.grid.place} {rows.lines[at]} starts with {quoted(first[at])}, and is read "
                 "as data. Delete the row if it is commented out."
             )
@@ -223,7 +218,7 @@ class Reader:
             lines = [f"{unit} {row.line} ({quoted(tidy(row.filled[0]), 30)})" for row in some]
             more = f" and {count - len(some):,} more" if count > len(some) else ""
             what = f"{counted(count, unit)} that {'is' if count == 1 else 'are'} not data"
-            self._say(f"{self.grid.name}: skipped {what}: {', '.join(lines)}{more}.")
+            self.grid.say(f"{self.grid.name}: skipped {what}: {', '.join(lines)}{more}.")
 
 
 def _sums(columns: dict[int, TypedColumn]) -> np.ndarray:

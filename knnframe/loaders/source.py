@@ -1,6 +1,7 @@
 """A path as a stream of bytes: standard input, pipes, compression and the kind of file."""
 
 import atexit
+import io
 import os
 import re
 import shutil
@@ -12,7 +13,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from types import ModuleType
 from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile
 
@@ -48,28 +48,25 @@ class Source:
 
     def open(self) -> IO[bytes]:
         """Open the file, decompressing it if need be."""
-        if self._is_zip():
+        start = self._start()
+        if self.path.suffix.lower() == ".zip" and start.startswith(b"PK"):
             return self._only_member()
-        return module.open(self.path, "rb") if (module := self._codec()) else self.path.open("rb")
+        codecs = (codec for signature, codec in _COMPRESSIONS.items() if re.match(signature, start))
+        return next(codecs, io).open(self.path, "rb")
 
     def kind(self) -> Kind:
         """Tell the format by the first bytes, since extensions are often wrong."""
         if self.path.is_dir():
             return "parquet"
-        start = self._start()
-        if not start:
+        if not (start := self._start()):
             raise empty(self.name)
-        if self._is_zip() or self._codec():
-            return "text"
         kinds = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
-        return next(kinds, _SUFFIXES.get(self.path.suffix.lower(), "text"))
+        suffix = self.path.suffix.lower()
+        return "text" if suffix == ".zip" else next(kinds, _SUFFIXES.get(suffix, "text"))
 
-    def _is_zip(self) -> bool:
-        return self.path.suffix.lower() == ".zip" and self._start().startswith(b"PK")
-
-    def _codec(self) -> ModuleType | None:
-        start = self._start()
-        return next((codec for sign, codec in _COMPRESSIONS.items() if re.match(sign, start)), None)
+    def is_columnar(self) -> bool:
+        """Whether the file states its own names and types."""
+        return self.kind() in ("parquet", "feather")
 
     def _only_member(self) -> IO[bytes]:
         with ZipFile(self.path) as archive:
@@ -127,6 +124,11 @@ def check_room(name: str, size: float) -> None:
 def empty(name: str) -> KnnframeError:
     """Make the refusal for a file with nothing in it."""
     return KnnframeError(f"{name} is empty. Save or export it again.")
+
+
+def no_rows(name: str) -> KnnframeError:
+    """Make the refusal for a table that has only a header."""
+    return KnnframeError(f"{name} has column names but no rows. Save or export it again.")
 
 
 @contextmanager

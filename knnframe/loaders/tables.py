@@ -10,11 +10,11 @@ from knnframe.errors import KnnframeError, no_such_column, refusing_unknown, spe
 from knnframe.loaders.columnar import Columnar
 from knnframe.loaders.columns import ColumnPlan, Role
 from knnframe.loaders.folders import is_delta_table, is_table
-from knnframe.loaders.frames import chosen, find_name, no_rows
+from knnframe.loaders.frames import chosen, find_name
 from knnframe.loaders.layout import Hints
 from knnframe.loaders.options import Options, unknown_option
 from knnframe.loaders.reader import Reader, open_grid, own_names
-from knnframe.loaders.source import PathLike, Source, expanded, find, reading
+from knnframe.loaders.source import PathLike, Source, expanded, find, no_rows, reading
 
 
 @refusing_unknown(unknown_option)
@@ -107,15 +107,10 @@ def find_table(path: PathLike) -> Source:
     return source
 
 
-def is_columnar(source: Source) -> bool:
-    """Whether a file states its own names and types."""
-    return source.kind() in ("parquet", "feather")
-
-
 def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, np.ndarray]:
     """Read a whole table, and give each row's line. `role` is that of an unknown column."""
     with reading(source.name):
-        if is_columnar(source):
+        if source.is_columnar():
             frame = Columnar(source, options).whole()
             _find_label(options.label, dict(enumerate(frame.columns)), source.name)
             lines = np.arange(1, len(frame) + 1)

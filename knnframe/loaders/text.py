@@ -44,7 +44,9 @@ def tidied(cells: Column, missing: Collection[str] = ()) -> Column:
 
 def _may_have_accents(text: np.ndarray) -> bool:
     """Whether UTF-8 has characters beyond ASCII other than Chinese ones, which are always tidy."""
-    return text.max(initial=0) > 127 and ((text >= 0xC0) & (text < 0xE4) | (text > 0xE9)).any()
+    if text.max(initial=0) < 128:
+        return False
+    return bool(((text >= 0xC0) & (text < 0xE4) | (text > 0xE9)).any())
 
 
 def is_text(kind: pa.DataType) -> bool:

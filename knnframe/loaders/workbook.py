@@ -65,7 +65,7 @@ class Sheet(Grid):
         first = max(records[:_EVIDENCE_ROWS], key=lambda row: sum(map(bool, row.cells[:end])))
         if first.extent > end:
             return records
-        self.notices.append(
+        self.say(
             f"{self.name}: the cells to the right of the table, from row {noted[0].line}, "
             f"are skipped in {counted(len(noted), 'row')}."
         )
@@ -99,7 +99,7 @@ class Sheet(Grid):
         tables = [name for name in sizes if not _is_notes(sheets[name], max(sizes.values()))]
         first = tables[0] if tables else max(sizes, key=sizes.__getitem__)
         if others := [name for name in sizes if name != first and sheets[name].width > 1]:
-            self.notices.append(
+            self.say(
                 f"{self.name}: sheet {quoted(first)} is read, and not {listed(others)}. "
                 f"Choose another with {option('sheet')}."
             )

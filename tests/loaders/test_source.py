@@ -62,7 +62,7 @@ def test_windows_1252_that_spells_utf_8_by_chance_is_no_mix(write, word):
 
 def test_one_thread_starts_no_other(write, small_head, monkeypatch):
     monkeypatch.delattr("knnframe.threads.ThreadPoolExecutor.submit")
-    monkeypatch.setattr("knnframe.loaders.frames._CELLS_WORTH_THREADS", 1)
+    monkeypatch.setattr("knnframe.loaders.columns._CELLS_A_TASK", 1)
     assert load(write("a,b\n" + "1,x\n" * 3000), threads=1).shape == (3000, 2)
 
 
