@@ -26,7 +26,6 @@ _PROBE_CELLS = 24
 _CELLS_A_TASK = 250_000
 _MICROSECONDS_A_DAY = 86_400e6
 _is_plain = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]+\.").fullmatch
-_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,6 @@ class ColumnPlan:
     def may_be_numbers(self) -> bool:
         """Whether cells that spell numbers are read as numbers."""
         return self.role in ("any", "feature", "number")
-
-    @property
-    def is_ordinary(self) -> bool:
-        """Whether whole numbers in it are read as just that: no classes, no markers."""
-        return self.may_be_numbers and self.na_values is None and not names_a_label(self.name)
 
 
 class TypedColumn(NamedTuple):
@@ -87,11 +81,12 @@ def read_columns(
 
 def _read_together(columns: list[pa.ChunkedArray], plans: list[ColumnPlan]) -> list[TypedColumn]:
     """Cast short columns of whole numbers, such as pixels, as one. Each cast has a fixed cost."""
-    n_rows, are_ordinary = len(columns[0]), all(plan.is_ordinary for plan in plans)
-    if are_ordinary and n_rows and len(columns) > 1 and all(str(c[0]).isdecimal() for c in columns):
+    starts = ("".join(cells[:1].to_pylist()) for cells in columns)
+    are_numbers = all(plan.may_be_numbers and not plan.na_values for plan in plans)
+    if len(columns) > 1 and are_numbers and all(map(str.isdecimal, starts)):
         stacked = pa.chunked_array([chunk for cells in columns for chunk in cells.chunks])
         if (values := _whole_numbers(stacked)) is not None:
-            return [TypedColumn(values[rows]) for rows in spans(len(values), n_rows)]
+            return [TypedColumn(values[rows]) for rows in spans(len(values), len(columns[0]))]
     return list(map(read_column, columns, plans, strict=True))
 
 
@@ -158,6 +153,8 @@ def _fractions(cells: Column, plan: ColumnPlan) -> Column | None:
 
 def _cast(cells: Column, kind: pa.DataType) -> Column | None:
     with suppress(pa.ArrowInvalid):
+        if len(cells) > 10 * _SAMPLE_CELLS:
+            cells[:_SAMPLE_CELLS].cast(kind)
         return cells.cast(kind)
     return None
 
@@ -166,15 +163,20 @@ def _whole_numbers(cells: Column) -> Column | None:
     """Cast cells to int64, if each then prints as it was typed: not `007`, nor `0x1F`."""
     if (values := _cast(cells, pa.int64())) is None or values.null_count == len(values):
         return None
-    numbers = np.asarray(pa.chunked_array(values.drop_null()).combine_chunks())
+    pieces = spans(len(cells), _CELLS_A_TASK)  # Each stays in the processor's cache.
+    return values if all(_print_as(values[rows], cells[rows]) for rows in pieces) else None
+
+
+def _print_as(values: Column, cells: Column) -> bool:
+    numbers = np.asarray(values.drop_null())
     negatives = np.count_nonzero(numbers < 0)
     sizes = np.abs(numbers).view(np.uint64) if negatives else numbers
-    if (most := sizes.max()) >= 10**9:
-        return values if values.cast(cells.type).equals(cells) else None
+    if (most := sizes.max(initial=0)) >= 10**9:
+        return values.cast(cells.type).equals(cells)
     # Any other spelling of a small number is longer, and counting is far faster than printing.
     printed = len(numbers) + negatives
     printed += sum(np.count_nonzero(sizes >= 10**power) for power in range(1, len(str(most))))
-    return values if printed == pc.sum(pc.binary_length(cells)).as_py() else None
+    return printed == pc.sum(pc.binary_length(cells), min_count=0).as_py()
 
 
 def _with_decimal_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -182,7 +184,9 @@ def _with_decimal_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     chunks = []
     for chunk in cells.chunks:
         *others, data = chunk.buffers()
-        buffers = [*others, pa.py_buffer(bytes(data or b"").translate(_SWAPPED_MARKS))]
+        codes = np.frombuffer(data or b"", np.uint8)
+        is_mark = (codes == ord(",")) | (codes == ord("."))
+        buffers = [*others, pa.py_buffer(codes ^ is_mark * np.uint8(ord(",") ^ ord(".")))]
         chunks.append(pa.Array.from_buffers(cells.type, len(chunk), buffers, offset=chunk.offset))
     return pa.chunked_array(chunks, cells.type)
 

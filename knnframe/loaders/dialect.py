@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -98,11 +99,11 @@ class Dialect:
         text = self.rewritten(block)
         table = self._table(text, width, len(lines), name)
         if len(table) == len(lines) and not (self.quote.encode() in text and _ends_open(table)):
-            return GridRows(table, np.arange(lines.start, lines.stop))
+            return GridRows(table, pd.Index(lines))
         if b"\r" in block:
             return self.split(unix_text(block).encode(), lines, width, name)
         starts = self._starts(table, text.decode().split("\n"), lines.start, name)
-        return GridRows(table, np.fromiter(starts, int))
+        return GridRows(table, pd.Index(np.fromiter(starts, int)))
 
     def records(self, head: bytes, name: str) -> Iterator[Record]:
         """Go through the rows at the top of a file, whatever their widths."""

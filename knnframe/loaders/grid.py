@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -73,7 +74,8 @@ class GridRows:
     """
 
     table: pa.Table
-    lines: np.ndarray
+    #: A range, as long as no line is passed over.
+    lines: pd.Index
     skipped: list[Record] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -95,7 +97,7 @@ def joined(parts: list[GridRows]) -> GridRows:
     """Put runs of rows one after another, without copying their cells."""
     return GridRows(
         pa.concat_tables(part.table for part in parts),
-        np.concatenate([part.lines for part in parts]),
+        parts[0].lines.append([part.lines for part in parts[1:]]),
         [record for part in parts for record in part.skipped],
     )
 

@@ -4,13 +4,12 @@ from collections.abc import Hashable
 from typing import Any
 from weakref import finalize
 
-import numpy as np
 import pandas as pd
 
 _KEY = "knnframe"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 #: For each loaded frame that is still alive: a view of it as loaded, its place and its rows' lines.
-_LOADED: dict[int, tuple[pd.DataFrame, str, np.ndarray]] = {}
+_LOADED: dict[int, tuple[pd.DataFrame, str, pd.Index]] = {}
 
 
 def source_name(frame: pd.DataFrame) -> str | None:
@@ -60,7 +59,7 @@ def recall(frame: pd.DataFrame, fact: str) -> Any:
     return facts.get(fact) if isinstance(facts, dict) else None
 
 
-def remember_lines(frame: pd.DataFrame, place: str, lines: np.ndarray) -> pd.DataFrame:
+def remember_lines(frame: pd.DataFrame, place: str, lines: pd.Index) -> pd.DataFrame:
     """Keep each row's line for as long as the frame lives."""
     _LOADED[id(frame)] = frame.copy(deep=False), place, lines
     finalize(frame, _LOADED.pop, id(frame))

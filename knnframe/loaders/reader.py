@@ -76,7 +76,7 @@ class Reader:
         self.units: dict[str, str] = {}
         self.has_marked_row = grid.layout.marks_are_data or grid.separator is None
 
-    def whole(self, rows: GridRows) -> tuple[pd.DataFrame, np.ndarray]:
+    def whole(self, rows: GridRows) -> tuple[pd.DataFrame, pd.Index]:
         """Make one frame of all the grid's rows, and give the line of each."""
         self._skip(rows.skipped)
         rows = self._without_total(rows, None)

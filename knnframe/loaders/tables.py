@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from knnframe.errors import KnnframeError, no_such_column, refusing_unknown, speaks_in_flags
@@ -107,13 +106,13 @@ def find_table(path: PathLike) -> Source:
     return source
 
 
-def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, np.ndarray]:
+def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, pd.Index]:
     """Read a whole table, and give each row's line. `role` is that of an unknown column."""
     with reading(source.name):
         if source.is_columnar():
             frame = Columnar(source, options).whole()
             _find_label(options.label, dict(enumerate(frame.columns)), source.name)
-            lines = np.arange(1, len(frame) + 1)
+            lines = pd.RangeIndex(1, len(frame) + 1)
         else:
             frame, lines = _read_grid(source, options, role)
     if not len(frame):
@@ -121,7 +120,7 @@ def read_table(source: Source, options: Options, role: Role) -> tuple[pd.DataFra
     return frame, lines
 
 
-def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, np.ndarray]:
+def _read_grid(source: Source, options: Options, role: Role) -> tuple[pd.DataFrame, pd.Index]:
     known = [*(options.columns or ()), *([] if options.label is None else [options.label])]
     grid = open_grid(source, options, Hints(options.header, known))
     has_header = grid.layout.header is not None

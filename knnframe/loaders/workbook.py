@@ -4,7 +4,7 @@ from datetime import timedelta
 from statistics import mode
 from typing import Any
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 from python_calamine import (
     CalamineError,
@@ -48,7 +48,9 @@ class Sheet(Grid):
         records = self._without_margin([Record(*row) for row in enumerate(texts, 1)])
         self.layout = find_layout(records, hints, self)
         columns = list(zip(*(record.cells for record in records), strict=True))
-        cells = GridRows(pa.table(columns, positions(len(columns))), np.arange(len(records)) + 1)
+        cells = GridRows(
+            pa.table(columns, positions(len(columns))), pd.RangeIndex(len(records)) + 1
+        )
         self.head = self.layout.data(cells[self.layout.start - 1 :], self.place)
         rows = [values[line - 1] for line in self.head.lines[:_EVIDENCE_ROWS]]
         for at, column in enumerate(zip(*rows, strict=True)):

@@ -200,5 +200,16 @@ def test_a_late_cell_among_measurements_is_read_as_any_other(
     assert (len(frame), frame["u"][899], cells(frame)["v"][-1]) == (901, 899.25, expected)
 
 
+def test_markers_count_among_many_columns_of_whole_numbers(write):
+    frame = load(write("a,b,c\n1,2,3\n4,-9,6\n"), na_values=[-9])
+    assert cells(frame) == {"a": [1, 4], "b": [2, None], "c": [3, 6]}
+
+
+def test_a_leading_zero_counts_in_any_piece_of_a_long_column(write, monkeypatch):
+    monkeypatch.setattr("knnframe.loaders.columns._CELLS_A_TASK", 50)
+    frame = load(write("a,b\n" + "-1,-1\n" * 120 + "10,-01\n"))
+    assert cells(frame.tail(2)) == {"a": [-1, 10], "b": ["-1", "-01"]}
+
+
 def test_codes_keep_their_zeros_beside_decimal_commas(write):
     assert cells(load(write("sku;price\n007;1,5\n008;2\n")))["sku"] == ["007", "008"]
