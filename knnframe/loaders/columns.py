@@ -171,7 +171,7 @@ def _print_as(values: Column, cells: Column) -> bool:
     numbers = np.asarray(values.drop_null())
     negatives = np.count_nonzero(numbers < 0)
     sizes = np.abs(numbers).view(np.uint64) if negatives else numbers
-    if (most := sizes.max(initial=0)) >= 10**9:
+    if (most := sizes.max(initial=0)) >= 10**6:  # From here on, hexadecimal may be no longer.
         return values.cast(cells.type).equals(cells)
     # Any other spelling of a small number is longer, and counting is far faster than printing.
     printed = len(numbers) + negatives

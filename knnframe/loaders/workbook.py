@@ -48,10 +48,8 @@ class Sheet(Grid):
         records = self._without_margin([Record(*row) for row in enumerate(texts, 1)])
         self.layout = find_layout(records, hints, self)
         columns = list(zip(*(record.cells for record in records), strict=True))
-        cells = GridRows(
-            pa.table(columns, positions(len(columns))), pd.RangeIndex(len(records)) + 1
-        )
-        self.head = self.layout.data(cells[self.layout.start - 1 :], self.place)
+        table, lines = pa.table(columns, positions(len(columns))), pd.RangeIndex(len(records)) + 1
+        self.head = self.layout.data(GridRows(table, lines)[self.layout.start - 1 :], self.place)
         rows = [values[line - 1] for line in self.head.lines[:_EVIDENCE_ROWS]]
         for at, column in enumerate(zip(*rows, strict=True)):
             if {type(value) for value in column} - {str, CellError} == {timedelta}:

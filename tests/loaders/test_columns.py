@@ -70,6 +70,7 @@ def test_a_column_gets_its_type(column, typed, values, kind):
         (["1.0", "2.5"], [1.0, 2.5], "float64"),
         (["True", "False"], [True, False], "bool"),
         (["TRUE", "FALSE"], ["TRUE", "FALSE"], "text"),
+        (["0xFF0000", "0xFFFFFF"], ["0xFF0000", "0xFFFFFF"], "text"),
         (["+1", "-1"], ["+1", "-1"], "text"),
         (["1.10", "1.20"], ["1.10", "1.20"], "text"),
         (["1", "NA", "None", "nan"], ["1", "NA", "None", "nan"], "text"),
