@@ -25,7 +25,7 @@ def command_line(words: Iterable[str]) -> str:
 def _windows_shell() -> str | None:
     if not IS_WINDOWS:
         return None
-    with suppress(psutil.Error):
+    with suppress(psutil.Error, OSError):
         # A launcher or two stands between the shell and Python.
         for parent in psutil.Process().parents():
             if (name := parent.name().lower().removesuffix(".exe")) in {"bash", *_QUOTERS}:

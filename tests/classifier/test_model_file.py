@@ -233,7 +233,8 @@ def test_another_kind_of_file_is_refused(saved, write):
 
 
 def test_what_is_no_file_is_refused(tmp_path):
-    for path, reason in [(tmp_path, "directory"), (tmp_path / "no", "No such"), (small(), "path")]:
+    of_folder = "Permission denied" if sys.platform == "win32" else "directory"
+    for path, reason in [(tmp_path, of_folder), (tmp_path / "no", "No such"), (small(), "path")]:
         with pytest.raises(kf.KnnframeError, match=reason):
             kf.load_model(path)
 

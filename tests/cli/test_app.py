@@ -13,6 +13,7 @@ import pytest
 
 import knnframe as kf
 from knnframe.cli import commands
+from knnframe.shell import command_line
 from tests.report.reading import contents
 
 TRAIN = "classify data/two_class_train.csv"
@@ -61,7 +62,7 @@ def test_a_small_job_imports_no_compiler_cluster_or_plotting():
     [
         ("--k 0", "--k 0 is not valid. Give a whole number from 1 up"),
         ("--k 2.5", "--k 2.5 is not valid"),
-        ("--k 1,3", "--k 1,3 is not valid"),
+        ("--k 1,3", f"--k {command_line(['1,3'])} is not valid"),
         ("--scale standrd", '"standard"'),
         ("--threads many", "--threads many is not valid"),
         ("--min-vote-share 60", "a share from 0 to 1"),
@@ -74,7 +75,7 @@ def test_a_small_job_imports_no_compiler_cluster_or_plotting():
         ("--test-size 1.5", "a share between 0 and 1"),
         ("--seed -1", "from 0 up"),
         ("--format xlsx", '"parquet"'),
-        ("--decimal ;", "--decimal ';' must be"),
+        ("--decimal ;", f"--decimal {command_line([';'])} must be"),
         ("--encoding klingon", "is not an encoding"),
         ("--folds 5 --test-size 0.2", "either --folds or --test-size"),
         ("--point 1,2 --query new.csv", "either --query or --point"),

@@ -48,6 +48,14 @@ def test_words_are_quoted_for_the_shell_that_started_us(on_windows, word, cmd, p
     assert shell.command_line([word]) == powershell
 
 
+def test_a_shell_whose_name_cannot_be_read_is_taken_for_cmd(on_windows, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.EINVAL, "Invalid parameter")
+
+    monkeypatch.setattr("psutil.Process.parents", refuse)
+    assert shell.command_line(["a b"]) == '"a b"'
+
+
 def test_the_repeat_command_is_for_the_users_shell(on_windows, knnframe):
     assert knnframe(f"{TRAIN} --json --out", "a b").json["command"].endswith('--out "a b"')
     on_windows("bash.exe")
