@@ -3,7 +3,8 @@
     python -m benchmarks.jobs [JOB ...] [--data FOLDER] [--seed 0] [--columns N] [--growth]
 
 Commands are timed as whole processes, and library calls in a session that has loaded the kernels.
-`--growth` runs each job at its size and at ten times that.
+`--growth` runs each job at its size and at ten times that. `--against CHECKOUT` races whole
+commands against another version of knnframe instead.
 """
 
 import argparse
@@ -43,11 +44,11 @@ _CLICK_ALONE = "import click\nclick.Command('x').main()"
 class Process:
     """A Python process to time."""
 
-    def __init__(self, *arguments: object) -> None:
-        self.command = [sys.executable, *map(str, arguments)]
+    def __init__(self, *arguments: object, folder: Path | None = None) -> None:
+        self.command, self.folder = [sys.executable, *map(str, arguments)], folder
 
     def __call__(self) -> None:
-        subprocess.run(self.command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(self.command, check=True, stdout=subprocess.DEVNULL, cwd=self.folder)
 
 
 class Case(NamedTuple):
@@ -278,6 +279,23 @@ def help_row() -> list[str]:
     return _row(name, best["ours"], best["click"], ratio, "under +25%", share < 0.25)
 
 
+def version_rows(bench: Bench, checkout: Path) -> Iterator[list[str]]:
+    """`classify` by this version and by another. `-m` takes the package in the current folder."""
+    shapes = (1000, 8, "csv"), (100_000, 8, "csv"), (1_000_000, 4, "parquet")
+    inputs = {shape: [path] for path, shape in (bench.file(*each) for each in shapes)}
+    train, queries = bench.file(100_000, 4, "parquet"), bench.file(300_000, 4, "csv")
+    inputs[f"{train[1]}, with queries of {queries[1]}"] = [train[0], "--query", queries[0]]
+    for shape, words in inputs.items():
+        words += ["--k", K, "--scale", "standard", "--overwrite", "--out"]
+        processes = {
+            side: Process("-m", "knnframe", "classify", *words, bench.scratch / side, folder=folder)
+            for side, folder in (("ours", None), ("theirs", checkout))
+        }
+        ours, theirs = race(processes, rounds=7).values()
+        name, gap = f"`classify`, {shape}", ours - theirs
+        yield _row(name, ours, theirs, f"{gap:+.2f} s", "under +0.15 s", gap < 0.15)
+
+
 def race_row(case: Case) -> list[str]:
     best = race({"ours": case.ours, "theirs": case.theirs}, rounds=3, patience=4)
     ours, theirs = best["ours"] / case.calls, best["theirs"] / case.calls
@@ -317,7 +335,9 @@ def _peak(job: Callable[[], object]) -> int:
     return resident_peak(job.command)[0] if isinstance(job, Process) else peak_bytes(job)
 
 
-def rows_of(job: str, bench: Bench, growth: bool) -> Iterator[list[str]]:
+def rows_of(job: str, bench: Bench, growth: bool, against: Path | None) -> Iterator[list[str]]:
+    if against:
+        return version_rows(bench, against)
     if job == "help":
         return iter([] if growth else [help_row()])
     if growth:
@@ -333,6 +353,7 @@ def main() -> None:
     parser.add_argument("--kind", choices=list(KINDS), default="clustered")
     parser.add_argument("--columns", type=int, help="the width of every generated table")
     parser.add_argument("--growth", action="store_true")
+    parser.add_argument("--against", type=Path, help="a checkout of another version")
     asked = parser.parse_args()
     if unknown := set(asked.jobs) - {"help", *JOBS}:
         parser.error(f"no such job: {', '.join(unknown)}")
@@ -341,10 +362,10 @@ def main() -> None:
     beside = ["ours", "beside", "ratio", "target"]
     growth = ["time", "grows", "the other side", "memory", "grows"]
     print(markdown_table(["job", *(growth if asked.growth else beside)], []))
-    for job in asked.jobs or ["help", *JOBS]:
+    for job in ["versions"] if asked.against else asked.jobs or ["help", *JOBS]:
         with TemporaryDirectory() as scratch:
             bench = Bench(Path(scratch), asked.data, asked.seed, asked.kind, asked.columns)
-            for row in rows_of(job, bench, asked.growth):
+            for row in rows_of(job, bench, asked.growth, asked.against):
                 print(f"| {' | '.join(row)} |", flush=True)
     print(f"\n{hardware()}")
 

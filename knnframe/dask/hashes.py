@@ -60,18 +60,18 @@ def _shuffled(frames: Sequence[Delayed], by: str) -> list[Delayed]:
     return table.shuffle(by, shuffle_method="tasks").to_delayed()
 
 
-def sample(keys: Sequence[Delayed], most: int, salt: int) -> np.ndarray:
+def sample(keys: Sequence[Delayed], most: int) -> np.ndarray:
     """`Training.sample`, as positions in the table."""
-    drawn = reduced(_lowest, mapped(_draw, keys, most=most, salt=salt), most=most, salt=salt)
+    drawn = reduced(_lowest, mapped(_draw, keys, most=most), most=most)
     return drawn.compute().index.to_numpy()
 
 
-def _draw(rows: pd.DataFrame, most: int, salt: int) -> pd.DataFrame:
-    return rows.take(hashing.lowest(hashing.scramble(rows["key"].to_numpy(), salt), most))
+def _draw(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    return rows.take(hashing.lowest(hashing.scramble(rows["key"].to_numpy()), most))
 
 
-def _lowest(parts: list[pd.DataFrame], most: int, salt: int) -> pd.DataFrame:
-    return _draw(pd.concat(parts), most, salt)
+def _lowest(parts: list[pd.DataFrame], most: int) -> pd.DataFrame:
+    return _draw(pd.concat(parts), most)
 
 
 def rows_at(frames: Sequence[Delayed], positions: Delayed) -> Delayed:

@@ -20,6 +20,7 @@ from knnframe.dask.tasks import (
     mapped,
     persist,
     reduced,
+    shared,
     total,
 )
 from knnframe.dask.training import Partitioned, Partitions
@@ -115,17 +116,15 @@ def _read_schema(
     table: Partitions, label: Hashable | None, settings: Settings
 ) -> tuple[Schema, pd.DataFrame]:
     """Judge the columns on a worker. Also give a row with a value from each."""
-    frames, head = table.frames, as_frame(later(_head, table.frames[0]).compute())
+    head = as_frame(later(_head, table.frames[0]).compute())
     size = max(LEAST_SAMPLE, SAMPLE_CELLS // max(1, head.shape[1]))
-    glance = head if label is not None else _sample(frames, np.diff(table.starts), size, None)
+    glance = head if label is not None else _sample(table.frames, size)[0]
     label, guess = later(find_label, glance, label=label, settings=settings).compute()
-    counts = np.array(compute(mapped(_count_labelled, frames, label=label)))
-    sample = _sample(frames, counts, size, label).persist()
-    labels = _distinct(frames, label, [label], MOST_CLASSES + 1)
-    classes, sparse = compute([later(_classes, sample, labels), later(_empty_columns, sample)])
-    if counts.sum() > size:
-        rare = _distinct(frames, label, sparse, size // 2)
-        sample = later(_typical, sample, rare, n_rows=int(counts.sum())).persist()
+    frames = mapped(_labelled, table.frames, label=label)
+    labels = _distinct(frames, [label], MOST_CLASSES + 1).compute()[0].to_frame()
+    labels.attrs = head.attrs
+    classes, _ = read_classes(labels, label)
+    sample = _typical_sample(frames, size)
     roles = later(choose_features, sample, label=label, settings=settings)
     (columns, left_out), glimpse = compute([roles, later(_glimpse, sample, head=head)])
     id_column, group = (
@@ -133,28 +132,22 @@ def _read_schema(
         for name in (settings.id, settings.group_column)
     )
     schema = Schema(label, guess, classes, columns, left_out, id_column, group)
-    if settings.group is None:
-        schema = _with_found_group(schema, frames, later(schema.id_candidates, sample).compute())
-    names = [each.name for each in columns if each.is_categorical]
-    found = _distinct(frames, label, names).compute()
+    if settings.group is None and (ids := later(schema.id_candidates, sample).compute()):
+        schema = schema.with_found_group(_repeating_id(frames, schema, ids))
+    found = _distinct(frames, [each.name for each in columns if each.is_categorical]).compute()
     return schema.with_categories({cells.name: cells for cells in found}), glimpse
 
 
-def _with_found_group(schema: Schema, frames: list[Delayed], ids: list[Hashable]) -> Schema:
-    rows = {name: mapped(_filled_ids, frames, schema=replace(schema, group=name)) for name in ids}
-    counts = {name: hashes.count_groups(parts) for name, parts in rows.items()}
-    if not counts:
-        return schema
-    sizes = total(_class_sizes, frames, schema=schema)
-    return schema.with_found_group(grouping.repeating_id(counts, sizes))
+def _repeating_id(frames: list[Delayed], schema: Schema, ids: list[Hashable]) -> Hashable | None:
+    def rows_with(frame: pd.DataFrame, name: Hashable) -> pd.DataFrame:
+        filled = frame[[schema.label, name]].dropna()
+        return _labelled_rows(filled, replace(schema, group=name), 0)
 
+    def class_sizes(frame: pd.DataFrame) -> np.ndarray:
+        return np.bincount(schema.classes.codes(frame[schema.label]), None, len(schema.classes))
 
-def _filled_ids(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    return _labelled_rows(frame[[schema.label, schema.group]].dropna(), schema, 0)
-
-
-def _class_sizes(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
-    return np.bincount(_labelled_rows(frame, schema, 0)["label"], minlength=len(schema.classes))
+    counts = {name: hashes.count_groups(mapped(rows_with, frames, name=name)) for name in ids}
+    return grouping.repeating_id(counts, total(class_sizes, frames))
 
 
 def _head(frame: pd.DataFrame) -> pd.DataFrame:
@@ -169,45 +162,28 @@ def _glimpse(sample: pd.DataFrame, head: pd.DataFrame) -> pd.DataFrame:
     return glimpse
 
 
-def _classes(sample: pd.DataFrame, distinct: list[pd.Series]) -> Levels:
-    [labels] = distinct
-    frame = joined([sample[labels.name], labels]).to_frame()
-    frame.attrs = sample.attrs
-    return read_classes(frame, labels.name)[0]
-
-
-def _empty_columns(sample: pd.DataFrame) -> list[Hashable]:
-    return sample.columns[sample.isna().all()].tolist()
-
-
-def _labelled(frame: pd.DataFrame, label: Hashable | None) -> pd.DataFrame:
+def _labelled(frame: pd.DataFrame, label: Hashable) -> pd.DataFrame:
     try:
-        known = np.ones(1, bool) if label is None else Levels.of(frame[label])[1] >= 0
+        known = Levels.of(frame[label])[1] >= 0
     except TypeError, NotImplementedError:
         known = read_classes(frame, label)[1] >= 0
     return frame if known.all() else frame[known]
 
 
-def _count_labelled(frame: pd.DataFrame, label: Hashable) -> int:
-    return len(_labelled(frame[[label]], label))
-
-
-def _sample(
-    frames: Sequence[Delayed], counts: np.ndarray, size: int, label: Hashable | None
-) -> Delayed:
-    """Draw rows, labelled ones if `label` is given, whose choice no partitioning changes."""
-    starts, n_rows = np.append(0, np.cumsum(counts)), int(counts.sum())
+def _sample(frames: list[Delayed], size: int) -> tuple[Delayed, int]:
+    """Draw rows whose choice no partitioning changes, and count those that there are."""
+    starts = np.cumsum([0, *compute(mapped(len, frames))])
+    n_rows = int(starts[-1])
     drawn = np.sort(np.random.default_rng(0).choice(n_rows, min(size, n_rows), replace=False))
-    rows = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
-    pieces = [
-        later(_draw, frame, rows=some - start, label=label)
-        for frame, some, start in zip(frames, rows, starts, strict=False)
-    ]
-    return later(joined, pieces)
+    return Partitions(frames, starts).rows(shared(drawn)).persist(), n_rows
 
 
-def _draw(frame: pd.DataFrame, rows: np.ndarray, label: Hashable | None) -> pd.DataFrame:
-    return _labelled(frame, label).take(rows)
+def _typical_sample(frames: list[Delayed], size: int) -> Delayed:
+    sample, n_rows = _sample(frames, size)
+    if n_rows <= size:
+        return sample
+    sparse = later(lambda rows: rows.columns[rows.isna().all()].tolist(), sample).compute()
+    return later(_typical, sample, _distinct(frames, sparse, size // 2), n_rows=n_rows).persist()
 
 
 def _typical(sample: pd.DataFrame, rare: list[pd.Series], n_rows: int) -> pd.DataFrame:
@@ -223,19 +199,10 @@ def _typical(sample: pd.DataFrame, rare: list[pd.Series], n_rows: int) -> pd.Dat
     return typical
 
 
-def _distinct(
-    frames: Sequence[Delayed], label: Hashable, names: list[Hashable], most: int | None = None
-) -> Delayed:
-    """The first `most` distinct values that each of these columns has in the labelled rows."""
-    parts = mapped(_values, frames, label=label, names=names, most=most)
+def _distinct(frames: list[Delayed], names: list[Hashable], most: int | None = None) -> Delayed:
+    """The first `most` distinct values of each of these columns."""
+    parts = mapped(lambda frame: _united([[frame[name].dropna() for name in names]], most), frames)
     return reduced(_united, parts, most=most) if names else later(list)
-
-
-def _values(
-    frame: pd.DataFrame, label: Hashable, names: list[Hashable], most: int | None
-) -> list[pd.Series]:
-    labelled = _labelled(frame, label)
-    return _united([[labelled[name].dropna() for name in names]], most)
 
 
 def _united(parts: list[list[pd.Series]], most: int | None) -> list[pd.Series]:

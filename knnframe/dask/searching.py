@@ -83,8 +83,9 @@ def voters(fitted: Fitted, found: Delayed, columns: Sequence[Hashable] | None = 
     """
     training, positions = _rows(fitted), later(_positions, found, [])
     labels = mapped(lambda shard, at: shard.at(at).rows["label"], training.shards, positions)
-    ids = [] if training.schema.id is None else [training.schema.id]
-    frame = [] if columns is None else [training.table.rows(positions, [*columns, *ids])]
+    names = [*(columns or ()), training.schema.id]
+    names = [name for name in dict.fromkeys(names) if name is not None]
+    frame = [] if columns is None else [training.table.rows(positions, names)]
     return later(_among_voters, on_workers(fitted).model, found, labels, *frame)
 
 

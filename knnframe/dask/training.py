@@ -1,6 +1,6 @@
 """Training rows that lie on the workers."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -28,10 +28,10 @@ class Partitions:
     frames: list[Delayed]
     starts: np.ndarray  # (frames + 1,) each frame's first position, and the table's length
 
-    def rows(self, positions: Delayed, columns: Sequence[Hashable]) -> Delayed:
-        """Fetch some columns of the rows at these ascending positions."""
+    def rows(self, positions: Delayed, columns: Any = slice(None)) -> Delayed:
+        """Fetch the rows at these ascending positions; all their columns, or some."""
         pieces = [
-            later(_rows, frame, positions, start=start, columns=list(dict.fromkeys(columns)))
+            later(_rows, frame, positions, start=start, columns=columns)
             for frame, start in zip(self.frames, self.starts, strict=False)
         ]
         return reduced(joined, pieces)
@@ -106,8 +106,8 @@ class Partitioned(Training):
     def ids_are_unique(self) -> bool:
         return hashes.ids_are_unique(self.table.frames, self.schema.id)
 
-    def sample(self, most: int, salt: int = 0) -> np.ndarray:
-        return hashes.sample(self._keys, most, salt)
+    def sample(self, most: int) -> np.ndarray:
+        return hashes.sample(self._keys, most)
 
     def rows_at(self, positions: Delayed) -> Delayed:
         """Fetch the encoded rows at these ascending positions, as one shard."""
@@ -137,9 +137,7 @@ class Partitioned(Training):
         return hashes.keys(self._points, len(self.class_sizes), self.schema.group is not None)
 
 
-def _rows(
-    frame: pd.DataFrame, positions: np.ndarray, start: int, columns: list[Hashable]
-) -> pd.DataFrame:
+def _rows(frame: pd.DataFrame, positions: np.ndarray, start: int, columns: Any) -> pd.DataFrame:
     first, last = np.searchsorted(positions, [start, start + len(frame)])
     return frame.loc[:, columns].take(positions[first:last] - start)
 

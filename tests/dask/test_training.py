@@ -91,8 +91,8 @@ def test_a_table_larger_than_the_sample_chooses_as_one_process_does(monkeypatch)
 def test_a_sample_is_that_of_one_process_though_copies_lie_in_several_partitions():
     found, expected = (model._fitted.training for model in both(TRAIN, UNEVEN, **SETTINGS))
     assert expected.is_repeated.mean() > 0.3
-    rows = found.sample(50, salt=3)
-    assert rows.tolist() == expected.sample(50, salt=3).tolist()
+    rows = found.sample(50)
+    assert rows.tolist() == expected.sample(50).tolist()
     for field in ("values", "labels", "keys"):
         np.testing.assert_array_equal(*(getattr(t.take(rows), field) for t in (found, expected)))
 
@@ -190,8 +190,18 @@ def test_groups_and_copies_are_held_out_as_in_one_process(table, given, group):
     assert found._fitted.training.schema.group == group
     assert (repr(found), found.notices) == (repr(expected), expected.notices)
     assert_same(found.columns, expected.columns)
-    ours, theirs = (model._fitted.training.sample(50, salt=3) for model in (found, expected))
+    ours, theirs = (model._fitted.training.sample(50) for model in (found, expected))
     assert ours.tolist() == expected._fitted.training.positions[theirs].tolist()
+
+
+def test_a_group_is_one_though_a_gap_makes_floats_of_its_ids_in_one_partition():
+    def with_gap(part):
+        return part.assign(patient_id=part["patient_id"].mask(part.index == 5))
+
+    parts = cut(VISITS, (90,)).map_partitions(with_gap, meta=VISITS[:0], enforce_metadata=False)
+    assert [parts.partitions[at].compute()["patient_id"].dtype.kind for at in (0, 1)] == [*"fi"]
+    found, expected = (kf.fit(t, "kind", scale="standard") for t in (parts, with_gap(VISITS)))
+    assert repr(found) == repr(expected)
 
 
 def test_test_rows_of_a_trained_group_are_counted():
