@@ -21,7 +21,8 @@ LOADING, COMPILING, WAITING = 0.03, 2.0, 20.0
 #: Jobs cheaper than this never add up to a compilation, unless they share an index.
 SMALL = 0.05
 
-_COMPILE = "from knnframe.search import load_kernels; load_kernels()"
+#: Collecting garbage would take a tenth of the time.
+_COMPILE = "import gc; gc.disable(); from knnframe.search import load_kernels; load_kernels()"
 
 
 class _Loader:

@@ -62,7 +62,7 @@ def assert_all_agree(rows, tags, distance, queries, k, leave_out=None, checked=N
     metric=st.sampled_from(["euclidean", *METRICS]),
     n=st.sampled_from([2, 9, 33, 150, 700]),
     d=st.sampled_from([1, 2, 3, 5, 8, 9, 16, 21, 70]),
-    k=st.sampled_from([1, 2, 5, 16, 17, 60, 699]),
+    k=st.sampled_from([1, 2, 5, 16, 17, 60, 140, 699]),
     flags=st.tuples(st.booleans(), st.booleans(), st.booleans()),
 )
 def test_small_tables(kind, seed, metric, n, d, k, flags):
@@ -78,7 +78,7 @@ def test_small_tables(kind, seed, metric, n, d, k, flags):
 def test_deep_trees_and_many_batches(kind, metric):
     seed = [list(KINDS).index(kind), METRICS.index(metric)]
     rng = np.random.default_rng(seed)
-    d, k, mixed = rng.choice([2, 4, 13]), rng.choice([1, 7, 40]), rng.random() < 0.3
+    d, k, mixed = rng.choice([2, 4, 13]), rng.choice([1, 7, 40, 140]), rng.random() < 0.3
     rows, tags, distance, queries = make_case(seed, kind, metric, 2500, 150, d, mixed=mixed)
     leave_out = rng.permutation(2500)[:150] if rng.random() < 0.5 else None
     queries = queries if leave_out is None else rows[leave_out]

@@ -24,7 +24,7 @@ SWEEP = """
 import numba, numpy as np
 from knnframe.search.compiled import compiler, tiles
 
-sweep = compiler.compiled(tiles.sweep)
+sweep = compiler.callable_by_numba(tiles.sweep)
 floats, whole = np.zeros(1, np.float32), np.zeros(1, np.uint32)
 call = numba.njit(lambda *arguments: sweep(*arguments))
 arguments = 0, floats, 0, 0, floats, floats, floats, whole, 0, floats, np.zeros(1, np.int64)

@@ -13,6 +13,7 @@ survive to the end are measured.
     packing.py       the boxes and the leaves
     barring.py       tighter boxes, for queries that bar a tag
     walk.py          the filter
+    radii.py         how far each query still has to look
     tiles.py         its inner loop: a few queries against a leaf
     rescore.py       a second, finer filter after int8 tiles
     measure.py       the float64 measure

@@ -10,7 +10,8 @@ from knnframe.search.compiled.target import WIDTH
 from knnframe.search.metrics import LANES, LARGEST, SQUARES, SUM
 
 I32, I64, F32, F64 = ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
-FLOATS, DOUBLES = ir.VectorType(F32, WIDTH), ir.VectorType(F64, LANES)
+FLOATS, INTEGERS = ir.VectorType(F32, WIDTH), ir.VectorType(I32, WIDTH)
+DOUBLES = ir.VectorType(F64, LANES)
 type Value = Any
 
 
@@ -69,18 +70,28 @@ class Builder(ir.IRBuilder):
         self.store(change(self.load(slot), *arguments), slot)
 
     @contextmanager
-    def loop(self, stop: Value, step: int = 1) -> Iterator[Value]:
+    def loop(self, stop: Value, step: int = 1, start: int = 0) -> Iterator[Value]:
         before, (test, body, after) = self.block, (self.append_basic_block() for _ in range(3))
         self.branch(test)
         self.position_at_end(test)
         index = self.phi(I64)
-        index.add_incoming(I64(0), before)
+        index.add_incoming(I64(start), before)
         self.cbranch(self.icmp_signed("<", index, stop), body, after)
         self.position_at_end(body)
         yield index
         index.add_incoming(self.add(index, I64(step), flags=["nsw"]), self.block)
         self.branch(test)
         self.position_at_end(after)
+
+    def call_apart(self, emit: Callable[..., Value], *arguments: Value) -> Value:
+        """Call what `emit` writes, as a function that is never inlined and gives an int64."""
+        kind = ir.FunctionType(I64, [argument.type for argument in arguments])
+        function = ir.Function(self.module, kind, emit.__name__)
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        inner = Builder(function.append_basic_block())
+        inner.ret(emit(inner, *function.args))
+        return self.call(function, arguments)
 
     def stretches(self, size: Value) -> Iterator[tuple[Value, Callable[[Value], Value]]]:
         """Emit the caller's loop body for each LANES columns of float64 points, and for the rest.

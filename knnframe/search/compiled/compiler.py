@@ -1,12 +1,17 @@
 """Turning a kernel into machine code that needs nothing of numba's to run. See jit.py.
 
+numba only writes each function's IR. Left alone it would optimise and assemble a function, and then
+again within each caller; here LLVM does so once for a whole kernel, in under half the time.
+
 No other file imports numba, whose internals this one rests on.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from functools import cache as once
-from functools import wraps
-from itertools import count
+from functools import partial
+from inspect import Parameter, Signature
+from itertools import accumulate, count
 from types import FunctionType
 from typing import Any
 
@@ -15,76 +20,180 @@ import numpy as np
 from llvmlite import binding as llvm
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core import cgutils, codegen, compiler, cpu
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_getattr_generic, models, register_model
+from numba.np import arrayobj
 
 from knnframe.search.compiled.builder import I64, Builder
-from knnframe.search.compiled.target import (
-    DATA,
-    ENTRY,
-    SHAPE,
-    STRIDES,
-    Intrinsic,
-    KernelPart,
-    host_machine,
-)
+from knnframe.search.compiled.target import DATA, ENTRY, SHAPE, Intrinsic, KernelPart
 
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
+_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
+
+
+class _Library(codegen.JITCodeLibrary):
+    """A function's IR, left as it is."""
+
+    def add_llvm_module(self, module: Any) -> None:
+        self._final_module = module
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _Context(cpu.CPUContext):
+    """Takes an array's index as unsigned, which spares each access a test for a negative one."""
+
+    def get_function(self, function: Any, signature: Any, _firstcall: bool = True) -> Any:
+        if getattr(function, "typing_key", None) in (operator.getitem, operator.setitem):
+            indexed, index, *value = signature.args
+            if isinstance(indexed, types.Array):
+                function = function.typing_key
+                signature = signature.replace(args=(indexed, _unsigned(index), *value))
+        return super().get_function(function, signature, _firstcall)
+
+
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.Tuple | types.UniTuple):
+        return types.Tuple([*map(_unsigned, index.types)])
+    return types.uintp if index == types.intp else index
+
+
+_context = _Context(cpu_target.typing_context)
+
+
+class _Fields(types.CPointer):
+    """A named tuple, by its address. numba would copy all its fields at each use of one."""
+
+
+register_model(_Fields)(models.PointerModel)
+
+
+@infer_getattr
+class _FieldTypes(AttributeTemplate):
+    key = _Fields
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:  # type: ignore[override]
+        return kind.dtype[kind.dtype.fields.index(name)]
+
+
+@lower_getattr_generic(_Fields)
+def _field(context: Any, b: Any, kind: Any, address: Any, name: str) -> Any:
+    return b.load(cgutils.gep_inbounds(b, address, 0, kind.dtype.fields.index(name)))
+
+
+@global_compiler_lock
+def machine_code(function: Callable[..., Any], arguments: tuple) -> bytes:
+    """Compile a kernel for arguments like these, into an object file."""
+    kernel = _lowered(KernelPart(function), tuple(map(_kind, arguments)))
+    module = llvm.parse_assembly(str(_entry(kernel.target_context, kernel.fndesc)))
+    for library in dict.fromkeys(_libraries(kernel.library)):
+        module.link_in(library._get_module_for_linking(), preserve=True)
+    machine = _context.codegen()._tm
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return machine.emit_object(module)
+
+
+def _libraries(library: Any) -> Iterator[Any]:
+    """List a function's library, and then those of all that it calls."""
+    yield library
+    for called in library._linking_libraries:
+        yield from _libraries(called)
 
 
 @once
-def compiled(marked: KernelPart | Intrinsic) -> Any:
-    """Hand a marked function to numba, with all the marked functions that it calls."""
-    if isinstance(marked, Intrinsic):
-        return _as_intrinsic(marked)
-    function, names = marked.function, marked.function.__globals__
-    called = {
-        name: compiled(names[name])
-        for name in function.__code__.co_names
-        if isinstance(names.get(name), KernelPart | Intrinsic)
-    }
-    return numba.njit(FunctionType(function.__code__, names | called), **_OPTIONS, **marked.options)
+def _lowered(part: KernelPart, kinds: tuple) -> Any:
+    """Have numba write the IR of a marked function."""
+    code, names = part.function.__code__, part.function.__globals__ | _BUILTINS
+    for name in code.co_names:
+        if isinstance(names.get(name), KernelPart | Intrinsic):
+            names[name] = callable_by_numba(names[name])
+    flags: Any = compiler.Flags()
+    cpu_target.options.parse_as_flags(flags, _OPTIONS | part.options)
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    function, library = FunctionType(code, names), _Library(_context.codegen(), code.co_name)
+    return compiler.compile_extra(
+        _context.typing_context, _context, function, kinds, None, flags, {}, library
+    )
 
 
-def _as_intrinsic(operation: Intrinsic) -> Any:
-    def generate(context: Any, outer: Any, signature: Any, values: Any) -> Any:
-        def lowered(kind: Any, value: Any) -> Any:
-            is_array = isinstance(kind, types.Array)
-            return context.make_array(kind)(context, outer, value).data if is_array else value
+@once
+def callable_by_numba(marked: KernelPart | Intrinsic) -> Any:
+    """Give what numba calls in place of a marked function. Integers arrive as int64."""
 
-        arguments = [*map(lowered, signature.args, values, strict=False)]
-        builder = Builder(outer.block)
-        answer = operation.emit(builder, *arguments)
-        outer.position_at_end(builder.block)
-        return answer or context.get_dummy_value()
+    def typed(*kinds: Any) -> Any:
+        wide = tuple(types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds[1:])
+        if isinstance(marked, Intrinsic):
+            return getattr(types, marked.result)(*wide), partial(_emit, marked)
+        return _lowered(marked, wide).signature, partial(_call, _lowered(marked, wide))
 
-    @wraps(operation.emit)
-    def signature(_: Any, *kinds: Any) -> Any:
-        wide = [types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds]
-        return getattr(types, operation.result)(*wide), generate
-
-    return intrinsic(signature)
+    # The first parameter is for numba's context, as an intrinsic's is for the builder.
+    arity = marked.function.__code__.co_argcount + isinstance(marked, KernelPart)
+    parameters = [Parameter(f"_{at}", Parameter.POSITIONAL_OR_KEYWORD) for at in range(arity)]
+    typed.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    return intrinsic(typed)
 
 
-def machine_code(function: Callable[..., Any], arguments: tuple) -> list[bytes]:
-    """Compile a kernel for arguments like these, into object files."""
-    dispatcher, kinds = compiled(KernelPart(function)), tuple(map(_kind, arguments))
-    dispatcher.compile(kinds)
-    result = dispatcher.overloads[kinds]
-    # Printing the kernel's IR and parsing it again would be slower, and crashes LLVM 15.
-    _, _, (kernel, _) = result.library.serialize_using_object_code()
-    entry = llvm.parse_assembly(str(_entry(result.target_context, result.fndesc)))
-    return [kernel, host_machine().emit_object(entry)]
+def _call(callee: Any, context: Any, b: Any, signature: Any, values: Any) -> Any:
+    context.add_linking_libs([callee.library])
+    return context.call_internal(b, callee.fndesc, signature, values)
+
+
+def _emit(operation: Intrinsic, context: Any, outer: Any, signature: Any, values: Any) -> Any:
+    arguments = [
+        context.make_array(kind)(context, outer, value).data
+        if isinstance(kind, types.Array)
+        else value
+        for kind, value in zip(signature.args, values, strict=True)
+    ]
+    builder = Builder(outer.block)
+    if operation.is_apart:
+        answer = builder.call_apart(operation.function, *arguments)
+    else:
+        answer = operation.function(builder, *arguments)
+    outer.position_at_end(builder.block)
+    return answer or context.get_dummy_value()
+
+
+def _extreme(comparison: str) -> Any:
+    """Give `min` or `max` of two numbers. numba would compile its own for each pair of types."""
+
+    def choose(context: Any, b: Any, signature: Any, values: Any) -> Any:
+        is_float = isinstance(signature.return_type, types.Float)
+        compare = b.fcmp_ordered if is_float else b.icmp_signed
+        return b.select(compare(comparison, *values), *values)
+
+    def typed(context: Any, one: Any, other: Any) -> Any:
+        kind = context.unify_types(one, other, types.int8)  # so that it is signed
+        return kind(kind, kind), choose
+
+    return intrinsic(typed)
+
+
+@intrinsic
+def _view(_: Any, array: Any, dtype: Any) -> Any:
+    """Do for a vector what `ndarray.view` does, whose checks take numba long to compile."""
+    kind = array.copy(dtype=dtype.instance_type)
+
+    def recast(context: Any, b: Any, _: Any, values: Any) -> Any:
+        old = context.make_array(array)(context, b, values[0])
+        length = b.udiv(b.mul(old.nitems, old.itemsize), I64(kind.dtype.bitwidth // 8))
+        return _array(context, b, kind, old.data, [length])
+
+    return kind(array, dtype), recast
+
+
+_BUILTINS = {"min": _extreme("<"), "max": _extreme(">"), "view": _view}
 
 
 def _kind(value: Any) -> Any:
     if isinstance(value, tuple):
-        return types.NamedTuple([*map(_kind, value)], type(value))
+        return _Fields(types.NamedTuple([*map(_kind, value)], type(value)))
     if isinstance(value, np.ndarray):
         return types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
     return types.float64 if isinstance(value, float) else types.int64
@@ -107,21 +216,20 @@ def _entry(context: Any, kernel: Any) -> ir.Module:
 
 
 def _unpacked(context: Any, b: Builder, kind: Any, places: Iterator[Any]) -> Any:
-    if isinstance(kind, types.NamedTuple):
-        return context.make_tuple(
-            b, kind, [_unpacked(context, b, each, places) for each in kind.types]
-        )
+    if isinstance(kind, _Fields):
+        fields = [_unpacked(context, b, each, places) for each in kind.dtype]
+        return b.variable(context.make_tuple(b, kind.dtype, fields))
     if not isinstance(kind, types.Array):
         return b.read(next(places), 0, context.get_value_type(kind))
     fields = b.inttoptr(b.add(b.load(next(places)), I64(object.__basicsize__)), I64.as_pointer())
+    shape = [b.read(b.read(fields, SHAPE, fields.type), axis, I64) for axis in range(kind.ndim)]
+    return _array(context, b, kind, b.read(fields, DATA, fields.type), shape)
+
+
+def _array(context: Any, b: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
     array = context.make_array(kind)(context, b)
-    shape, strides = (
-        [b.read(b.read(fields, field, fields.type), axis, I64) for axis in range(kind.ndim)]
-        for field in (SHAPE, STRIDES)
-    )
-    size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
-    data = b.read(fields, DATA, array.data.type)
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
-    )
+    size = I64(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    strides = [*accumulate(shape[:0:-1], b.mul, initial=size)][::-1]
+    data = b.bitcast(data, array.data.type)
+    arrayobj.populate_array(array, data, shape, strides, size, None)
     return array._getvalue()

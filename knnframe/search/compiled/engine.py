@@ -26,8 +26,8 @@ from knnframe.search.neighborhoods import ORDERED, UNORDERED, Ignored, Neighborh
 #: Limits on a batch: its queries, the neighbours that it returns, the candidates that it may
 #: hold, and the column comparisons that it may need, which bound the wait after Ctrl-C.
 MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 10**9 * WIDTH
-#: The queries in the smallest batch.
-_FEWEST = 16
+#: The queries in the smallest batch, and the least work in one.
+_FEWEST, _BATCH_NANOSECONDS = 16, 1_500_000
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
 #: On AVX2, int8 tiles repay the rescoring of a neighbour from about this many cells in the table.
 _CELLS_FOR_INT8 = 40_000
@@ -66,7 +66,7 @@ class Tiled:
         if SUMS_IN_INT16 and kind is None and space.points.size < _CELLS_FOR_INT8 * k:
             kinds = [each for each in kinds if each != INT8]
         quantizer = fit_quantizer(space, self.flat.norm, max(kinds) >= INT16)
-        leaf_size = 256 if d <= 8 else 512
+        leaf_size = 256 if d <= 8 and k <= 40 else 512
         bare = build_tree(
             self.flat.points, jit.c_array(tags, np.int32), quantizer, leaf_size, threads
         )
@@ -122,10 +122,11 @@ class Tiled:
         """Share out the positions of the queries, so that a batch lies in one part of the tree."""
         m, work = len(queries), self._work
         most = min(MOST_QUERIES, max(MOST_NEIGHBORS // k, 64), max(MOST_WORK // work, _FEWEST))
-        # A batch needs a millisecond of work to be worth a thread, and four to be worth a cut.
-        worthy = max(10**6 // (700 + 40 * k + work // 100), min(-(-m // threads), 128), _FEWEST)
-        each = min(max(m // (4 * worthy * threads), 1), 4)
-        size = min(most, max(-(-m // (each * threads)), worthy))
+        # A batch must repay waking a thread. Several for each thread even out the load.
+        cost = 700 + 40 * k + work // 100
+        worthy = max(_BATCH_NANOSECONDS // cost, min(m // threads, 128), _FEWEST)
+        count = min(max(m // worthy, 1), 4 * threads - 3)
+        size = min(most, -(-m // (count - count % threads or count)))
         if m <= size:
             return [np.arange(m)] if m else []
         order, _ = sort_by_leaf(
@@ -169,7 +170,7 @@ class Tiled:
                 self._spare = max(self._spare * 7 // 8, 2 * logged // m - wanted, 8)
                 rescored = 0
                 if self.quantizer.kind == INT8:
-                    logged, rescored = rescore(self.tree, self.quantizer, state, logged)
+                    logged, rescored = rescore(self.tree, state, logged)
                 hoods, measured = refine(
                     self.flat, self.tree, state.log[:logged], queries, left_out, k, detail
                 )

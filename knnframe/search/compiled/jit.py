@@ -3,11 +3,11 @@
 Importing numba takes longer than searching 100,000 rows, so the decorators here only mark a
 function. The first call of a kernel loads its machine code from the cache, or has compiler.py make
 it. Kernels release the GIL and allocate nothing: their callers own all memory. Threads are ours,
-because `parallel=True` does not survive a fork.
+because `parallel=True` does not survive a fork. In a kernel no index of an array is negative,
+`min` and `max` take two numbers, and what numba writes in Python, as most of NumPy, is missing.
 """
 
 import ctypes
-import marshal
 import math
 import struct
 import sys
@@ -76,8 +76,7 @@ def _flatten(values: tuple, words: list[Any], kinds: list[Any]) -> None:
 def _linked(code: bytes) -> Callable[..., int]:
     engine = llvm.create_mcjit_compiler(empty := llvm.parse_assembly(""), host_machine())
     engine.remove_module(empty)  # or it would be compiled
-    for object_file in marshal.loads(code):
-        engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     enter: Any = _Entry(engine.get_function_address(ENTRY))
     enter.owner = engine
@@ -103,9 +102,9 @@ def _compile(function: Callable[..., Any], arguments: tuple) -> bytes:
     _announce()
     object_files: list[bytes] = []
     # On the main thread, Ctrl-C may land in a callback from LLVM, which would swallow it.
-    with thread_stream(object_files.extend, threads=2) as submit:
+    with thread_stream(object_files.append, threads=2) as submit:
         submit(partial(machine_code, function, arguments))
-    return marshal.dumps(object_files)
+    return object_files[0]
 
 
 @once
@@ -120,7 +119,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Mark a part of a kernel."""
-    return KernelPart(function, {"forceinline": True})
+    return KernelPart(function)
 
 
 def reordered(function: Callable[..., Any]) -> Any:
@@ -128,9 +127,16 @@ def reordered(function: Callable[..., Any]) -> Any:
     return KernelPart(function, {"fastmath": {"reassoc", "nsz", "nnan"}})
 
 
-def intrinsic(result: str = "void") -> Callable[[Callable[..., Any]], Any]:
+def intrinsic(
+    result: str = "void", *, is_apart: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
     """Mark an `Intrinsic`."""
-    return partial(Intrinsic, result=result)
+    return partial(Intrinsic, result=result, is_apart=is_apart)
+
+
+def view(vector: np.ndarray, dtype: type) -> np.ndarray:
+    """Read a vector's bytes as another type, within a kernel."""
+    return vector.view(dtype)
 
 
 def c_array(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:

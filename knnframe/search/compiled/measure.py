@@ -62,4 +62,4 @@ def measure_all(flat: FlatSpace, queries: np.ndarray, table: np.ndarray) -> None
             blank = has_no_direction(flat, queries[q])
             for row in range(first, min(first + 4096 // d + 1, n)):
                 point = flat.points[row]
-                table[q, np.uint64(row)] = 1.0 if blank else measure(flat, queries[q], point)
+                table[q, row] = 1.0 if blank else measure(flat, queries[q], point)

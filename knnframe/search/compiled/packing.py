@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.compiled.duplicates import REMAINING, collapse
-from knnframe.search.compiled.jit import aligned, inlined, kernel
+from knnframe.search.compiled.jit import aligned, inlined, kernel, view
 from knnframe.search.compiled.quantization import Quantizer, approximate, quantize, write_fine
 from knnframe.search.compiled.simd import enclose, prefetch
 from knnframe.search.compiled.tiles import INT8, INT16, PANEL, TRAILER
@@ -86,8 +86,8 @@ def _fill(
     approx: np.ndarray,
     code: np.ndarray,
 ) -> None:
-    d, panels = points.shape[1], tree.panels.view(np.uint32)
-    words = (approx if quantizer.kind < INT16 else code).view(np.uint32)
+    d = points.shape[1]
+    words = view(approx if quantizer.kind < INT16 else code, np.uint32)
     signed = quantizer.words - TRAILER if quantizer.kind == INT8 else 0
     ahead = rows_ahead(points)
     for leaf in range(len(leaves)):
@@ -103,9 +103,9 @@ def _fill(
                 write_fine(approx, tree.fine[node.start + i])
             if quantizer.kind >= INT16:
                 quantize(quantizer, approx, code)
-            panel = panels[node.panel + i // PANEL]
+            panel = tree.panels[node.panel + i // PANEL]
             for j in range(quantizer.words):
-                panel[j, i % PANEL] = words[j] ^ (0x80808080 if j < signed else 0)
+                view(panel[j], np.uint32)[i % PANEL] = words[j] ^ (0x80808080 if j < signed else 0)
 
 
 @inlined

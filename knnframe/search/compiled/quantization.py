@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.approximation import fit_approximation
-from knnframe.search.compiled.jit import inlined, reordered
-from knnframe.search.compiled.simd import rotate, to_float32
+from knnframe.search.compiled.jit import inlined, reordered, view
+from knnframe.search.compiled.simd import as_float, rotate, to_float32
 from knnframe.search.compiled.target import WIDTH
 from knnframe.search.compiled.tiles import (
     BIAS,
@@ -36,7 +36,7 @@ from knnframe.search.compiled.tiles import (
 from knnframe.search.distance import Space
 from knnframe.search.metrics import SQUARES
 
-#: A tile's squared distance errs by at most 4 * 2^-24 (|q| + |x|)^2; this is above the root
+#: A tile's squared distance errs by at most 5 * 2^-24 (|q| + |x|)^2; this is above the root
 #: by far more than the rounding of a rotation.
 ARITHMETIC = 1.25 * 2.0**-11
 #: No code is longer than this, so no dot product passes 2^31.
@@ -112,7 +112,7 @@ def quantize(quantizer: Quantizer, approx: np.ndarray, code: np.ndarray) -> None
     size = (words - blocks) * (4 if kind == INT8 else 2)
     if kind == MINIMA:
         step = np.float32(quantizer.shared_step)
-        total, length, error = _round_within(approx, step, code.view(np.int16), size)
+        total, length, error = _round_within(approx, step, view(code, np.int16), size)
         code[words + OWN] = np.float64(step) * total
         code[words + ERROR] = error * (1 + quantizer.error) + SUMMING * step * length
     else:
@@ -124,16 +124,16 @@ def quantize(quantizer: Quantizer, approx: np.ndarray, code: np.ndarray) -> None
             max(largest / (_LARGEST_INT8 if kind == INT8 else _LARGEST_INT16), finest)
         )
         if kind == INT8:
-            total, steps, error = _round(approx, step, code.view(np.int8), size)
+            total, steps, error = _round(approx, step, view(code, np.int8), size)
         else:
-            total, steps, error = _round(approx, step, code.view(np.int16), size)
+            total, steps, error = _round(approx, step, view(code, np.int16), size)
         code[words + OWN] = np.float64(step) * step * steps
         code[words + ERROR] = np.sqrt(error) + ARITHMETIC * step * np.sqrt(steps)
     code[words + STEP] = step
     # The int8 instruction takes the rows unsigned, so they are stored 128 too high.
-    code.view(np.int32)[words + BIAS] = -128 * total if kind == INT8 else 0
+    view(code, np.int32)[words + BIAS] = -128 * total if kind == INT8 else 0
     for block in range(blocks):
-        _write_bias(code.view(np.int32), block, words - blocks)
+        _write_bias(view(code, np.int32), block, words - blocks)
 
 
 @reordered
@@ -145,7 +145,7 @@ def _longest_share(approx: np.ndarray, size: int) -> float:
             square = values[j] * values[j]
             first += np.float32(0) if j & 2 else square
             second += square if j & 2 else np.float32(0)
-        longest = max(longest, first, second)
+        longest = max(longest, max(first, second))
     return np.sqrt(longest)
 
 
@@ -153,7 +153,7 @@ def _longest_share(approx: np.ndarray, size: int) -> float:
 def _write_bias(code: np.ndarray, block: int, words: int) -> None:
     first = second = np.int64(0)
     for j in range(block * BLOCK, min(block * BLOCK + BLOCK, words)):
-        word = code[np.uint64(j)]
+        word = code[j]
         first += np.int8(word) + np.int8(word >> 8)
         second += np.int8(word >> 16) + np.int8(word >> 24)
     code[words + block] = (-128 * first & 0xFFFF) | (-128 * second << 16)
@@ -163,18 +163,18 @@ def _write_bias(code: np.ndarray, block: int, words: int) -> None:
 def write_fine(approx: np.ndarray, fine: np.ndarray) -> None:
     """Write an approximation as int16 multiples of a step, the last word. See rescore.py."""
     size = 2 * (len(fine) - 1)
-    fine[-1] = step = np.float32(max(_sizes(approx, size)[0] / _LARGEST_INT16, 1e-25))
-    _round(approx, step, fine.view(np.int16), size)
+    fine[len(fine) - 1] = step = np.float32(max(_sizes(approx, size)[0] / _LARGEST_INT16, 1e-25))
+    _round(approx, step, view(fine, np.int16), size)
 
 
 @reordered
 def _sizes(approx: np.ndarray, size: int) -> tuple:
     # The bits of floats without their signs have the same order, and their maximum vectorises.
-    bits, largest, square = approx.view(np.int32), np.int32(0), np.float32(0)
+    bits, largest, square = view(approx, np.int32), np.int32(0), np.float32(0)
     for j in range(size):
         largest = max(largest, np.int32(bits[j] & 0x7FFFFFFF))
         square += approx[j] * approx[j]
-    return np.int32(largest).view(np.float32), square
+    return as_float(largest), square
 
 
 @reordered

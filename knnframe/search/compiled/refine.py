@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.compiled.duplicates import copies_from, next_copy
-from knnframe.search.compiled.jit import aligned, inlined, kernel
+from knnframe.search.compiled.jit import aligned, inlined, kernel, view
 from knnframe.search.compiled.measure import FlatSpace, has_no_direction, measure
 from knnframe.search.compiled.packing import Tree, fetch_row, rows_ahead
-from knnframe.search.compiled.simd import count_before, insert, prefetch
+from knnframe.search.compiled.simd import count_up_to, insert, prefetch
 from knnframe.search.compiled.target import WIDTH
 from knnframe.search.compiled.tree import sizes_to_starts
 from knnframe.search.neighborhoods import COUNTS, NO_EXTRAS, ORDERED, TIE, Neighborhoods
+
+#: The bits of the least float32 that no setting of the CPU takes for zero.
+_LEAST_NORMAL = 1 << 23
 
 
 class _Workspace(NamedTuple):
@@ -68,6 +71,9 @@ def _refine(
     for q in range(len(work.queries)):
         start, stop = stop, work.ends[q]
         candidates, rows = work.rows[start:stop], out.rows[q]
+        if work.detail == COUNTS:
+            for i in range(stop, min(stop + work.k, len(work.rows))):
+                prefetch(tree.tags, work.rows[i])
         fit = not len(tree.chains) and _fit_exactly(candidates, work.left_out[q], rows)
         if fit and work.detail == COUNTS and _one_tag_leads(rows, tree.tags, work):
             continue
@@ -92,7 +98,7 @@ def _group(log: np.ndarray, tree: Tree, work: _Workspace) -> None:
     sizes_to_starts(work.ends)
     for i in range(len(work.rows)):
         entry = log[i]
-        place = np.uint64(work.ends[entry.query])
+        place = work.ends[entry.query]
         work.ends[entry.query] += 1
         work.rows[place] = tree.order[entry.position]
         if len(tree.chains):
@@ -109,7 +115,7 @@ def _fit_exactly(candidates: np.ndarray, left_out: int, rows: np.ndarray) -> boo
         if candidates[i] != left_out:
             if kept == len(rows):
                 return False
-            rows[np.uint64(kept)], kept = candidates[i], kept + 1
+            rows[kept], kept = candidates[i], kept + 1
     return True
 
 
@@ -118,16 +124,16 @@ def _one_tag_leads(rows: np.ndarray, tags: np.ndarray, work: _Workspace) -> bool
     voters, heads = work.copies, work.heads
     # Separate loops let the loads overlap.
     for i in range(len(rows)):
-        voters[i] = tags[np.uint64(rows[i])]
+        voters[i] = tags[rows[i]]
     for i in range(len(rows)):
-        heads[np.uint64(voters[i])] += 1
+        heads[voters[i]] += 1
     most = leading = 0
     for i in range(len(rows)):
-        most = max(most, heads[np.uint64(voters[i])])
+        most = max(most, heads[voters[i]])
     for i in range(len(rows)):
-        leading += heads[np.uint64(voters[i])] == most
+        leading += heads[voters[i]] == most
     for i in range(len(rows)):
-        heads[np.uint64(voters[i])] = 0
+        heads[voters[i]] = 0
     return leading == most
 
 
@@ -141,12 +147,12 @@ def _measure_rows(flat: FlatSpace, q: int, work: _Workspace, start: int, stop: i
     last = len(work.rows) if runs_on else stop
     for i in range(start if runs_on else start - ahead, stop):
         if i + ahead < last:
-            fetch_row(flat.points, work.rows[np.uint64(i + ahead)])
+            fetch_row(flat.points, work.rows[i + ahead])
         if i >= start:
-            row = np.int64(work.rows[np.uint64(i)])
+            row = np.int64(work.rows[i])
             row = next_copy(work.chains, row, left_out) if row == left_out else row
             if row >= 0:
-                at, count = np.uint64(count), count + 1
+                at, count = count, count + 1
                 point = flat.points[row]
                 work.distances[at] = 1.0 if blank else measure(flat, query, point)
                 work.measured[at], work.copies[at] = row, copies_from(work.chains, row, left_out)
@@ -190,7 +196,7 @@ def _choose(q: int, work: _Workspace, count: int, out: Neighborhoods, spilled: i
         if gap > most:
             continue
         while copies and (gap < least or (places and row <= last)):
-            out.rows[q, np.uint64(chosen)], out.distances[q, np.uint64(chosen)] = row, gap
+            out.rows[q, chosen], out.distances[q, chosen] = row, gap
             chosen, copies, places = chosen + 1, copies - 1, places - (gap >= least)
             if copies and work.detail != COUNTS:
                 row = next_copy(work.chains, row, left_out)
@@ -221,11 +227,21 @@ def _last_tied_row(
 def _put_in_order(
     scratch: np.ndarray, tied: float, rows: np.ndarray, distances: np.ndarray
 ) -> None:
-    """Place each row by counting those that precede it, which needs no branch."""
-    keys, numbers, gaps = scratch[0], scratch[1], scratch[2]
-    _clear(keys)
-    for i in range(len(rows)):
-        keys[i], numbers[i], gaps[i] = min(distances[i], tied), rows[i], distances[i]
-    for i in range(len(rows)):
-        place = np.uint64(count_before(keys, numbers, len(rows), i))
+    """Order the rows by distance, up to `tied`, and then by number."""
+    k, keys, numbers, gaps = len(rows), view(scratch[0], np.float32), scratch[1], scratch[2]
+    # Counting the smaller keys places a row with no branch. Its index makes each key unique.
+    bits, spare = view(scratch[0], np.int32), 1
+    while spare < k:
+        spare *= 2
+    for i in range(k):
+        keys[i], numbers[i], gaps[i] = min(min(distances[i], tied), 1e38), rows[i], distances[i]
+        bits[i] = (bits[i] + _LEAST_NORMAL) & -spare | i
+    for i in range(k):
+        place = count_up_to(keys, k, keys[i]) - 1
         rows[place], distances[place] = numbers[i], gaps[i]
+    # Those keys were rounded, so an insertion sort finishes.
+    for i in range(1, k):
+        row, gap, at = rows[i], distances[i], i
+        while at and (min(distances[at - 1], tied), rows[at - 1]) > (min(gap, tied), row):
+            rows[at], distances[at], at = rows[at - 1], distances[at - 1], at - 1
+        rows[at], distances[at] = row, gap

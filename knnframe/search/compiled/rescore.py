@@ -6,11 +6,10 @@ search. An int16 copy of the rows is a quarter of that size, and rules out nearl
 
 import numpy as np
 
-from knnframe.search.compiled.jit import inlined, kernel, reordered
+from knnframe.search.compiled.jit import inlined, kernel, reordered, view
 from knnframe.search.compiled.packing import Tree, fetch_row
-from knnframe.search.compiled.quantization import Quantizer
-from knnframe.search.compiled.simd import insert
-from knnframe.search.compiled.walk import WalkState, prune, shrink_radius
+from knnframe.search.compiled.radii import forget, offer, settle
+from knnframe.search.compiled.walk import WalkState, prune
 
 #: No value of a fine code is further than this many steps from the float32 one, rounding included.
 _MISS = 0.51
@@ -18,43 +17,40 @@ _AHEAD = 4
 
 
 @kernel
-def rescore(
-    tree: Tree, quantizer: Quantizer, state: WalkState, logged: int
-) -> tuple[int, np.int64]:
+def rescore(tree: Tree, state: WalkState, logged: int) -> tuple[int, np.int64]:
     """Tighten a walk's bounds. Count the candidates that are left, and those that were tried.
 
     The k likeliest of each query go first, which puts many of the others outside the radius.
     """
-    done = np.int64(0)
+    radii, done = state.radii, np.int64(0)
     for is_first in (True, False):
         start, done = done, _bring_forward(state, done, logged, is_first)
-        for q in range(len(state.best) * is_first):
-            for j in range(state.best.shape[1]):
-                state.best[q, j] = np.inf
+        for q in range(len(radii.bound) * is_first):
+            forget(radii, q)
         for i in range(start, done):
             fetch_row(tree.fine, state.log[min(i + _AHEAD, done - 1)].position)
             entry = state.log[i]
             distance, error = _fine_distance(state.approx[entry.query], tree.fine[entry.position])
             entry.lower, entry.upper = distance - error, distance + error
             copies = tree.copies[entry.position] if len(tree.copies) else 1
-            insert(state.best[entry.query], state.k, entry.upper, copies)
-        for q in range(len(state.best)):
+            offer(radii, entry.query, entry.upper, copies)
+        for q in range(len(radii.bound)):
             # The query's code has no part in a fine bound, but still has in those left to try.
-            state.code_error[q] *= 0.5 * is_first
-            shrink_radius(quantizer, state, q, state.best[q, state.k - 1])
+            radii.code_error[q] *= 0.5 * is_first
+            settle(radii, q)
     return prune(state, done), done
 
 
 @inlined
 def _bring_forward(state: WalkState, start: int, stop: int, only_likeliest: bool) -> int:
     """Move the candidates to try next to `start`, in their order, and say where they end."""
-    entries = state.log.view(np.complex128)
+    entries = view(state.log, np.complex128)
     for i in range(start, stop):
-        entry, here, first = state.log[i], np.uint64(i), np.uint64(start)
+        entry, here, first = state.log[i], i, start
         if only_likeliest:
-            start += entry.upper <= state.best[entry.query, state.k - 1]
+            start += entry.upper <= state.radii.bound[entry.query]
         else:
-            start += entry.lower <= state.radius[entry.query]
+            start += entry.lower <= state.radii.radius[entry.query]
         entries[here], entries[first] = entries[first], entries[here]
     return start
 
@@ -62,7 +58,12 @@ def _bring_forward(state: WalkState, start: int, stop: int, only_likeliest: bool
 @reordered
 def _fine_distance(approx: np.ndarray, fine: np.ndarray) -> tuple:
     """Give the distance from an approximation to a fine code, and the code's greatest error."""
-    whole, step, size, total = fine.view(np.int16), fine[-1], 2 * (len(fine) - 1), np.float32(0)
+    whole, step, size, total = (
+        view(fine, np.int16),
+        fine[len(fine) - 1],
+        2 * (len(fine) - 1),
+        np.float32(0),
+    )
     for j in range(size):
         gap = approx[j] - step * np.float32(whole[j])
         total += gap * gap

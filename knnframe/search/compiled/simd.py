@@ -8,10 +8,19 @@ import math
 from llvmlite import ir
 
 from knnframe.search.approximation import CLIP
-from knnframe.search.compiled.builder import DOUBLES, F32, F64, FLOATS, I32, I64, Builder, Value
+from knnframe.search.compiled.builder import (
+    DOUBLES,
+    F32,
+    FLOATS,
+    I32,
+    I64,
+    INTEGERS,
+    Builder,
+    Value,
+)
 from knnframe.search.compiled.jit import intrinsic
 from knnframe.search.compiled.target import WIDTH
-from knnframe.search.metrics import LANES, LARGEST, NORMS
+from knnframe.search.metrics import LANES, LARGEST, NORMS, SQUARES
 
 GROUPS = 32
 
@@ -20,6 +29,12 @@ GROUPS = 32
 def lowest_bit(b: Builder, bits: Value) -> Value:
     """Give the position of the lowest set bit."""
     return b.cttz(bits, ir.IntType(1)(1))
+
+
+@intrinsic("float32")
+def as_float(b: Builder, bits: Value) -> Value:
+    """Give the float32 that has these bits."""
+    return b.bitcast(b.trunc(bits, I32), F32)
 
 
 @intrinsic()
@@ -54,12 +69,17 @@ def insert(b: Builder, ascending: Value, size: Value, value: Value, copies: Valu
 @intrinsic("int64")
 def count_up_to(b: Builder, keys: Value, size: Value, limit: Value) -> Value:
     """Count the float32 keys that are at most `limit`. They are padded to whole vectors."""
-    count = b.variable(I64(0))
-    with b.loop(size, WIDTH) as i:
+    counts, whole = b.variable(INTEGERS(None)), b.and_(size, I64(-WIDTH))
+
+    def count(i: Value, exists: Value) -> None:
         within = b.fcmp_ordered("<=", b.read(keys, i, FLOATS), b.splat(limit))
-        bits = b.bitcast(b.and_(within, b.first_lanes(b.sub(size, i), WIDTH)), ir.IntType(WIDTH))
-        b.update(count, b.add, b.ctpop(b.zext(bits, I64)))
-    return b.load(count)
+        b.update(counts, b.sub, b.sext(b.and_(within, exists), INTEGERS))
+
+    with b.loop(whole, WIDTH) as i:
+        count(i, b.first_lanes(I64(WIDTH), WIDTH))
+    with b.if_then(b.icmp_signed("<", whole, size)):
+        count(whole, b.first_lanes(b.sub(size, whole), WIDTH))
+    return b.zext(b.llvm(f"llvm.vector.reduce.add.v{WIDTH}i32", I32, b.load(counts)), I64)
 
 
 @intrinsic("float32")
@@ -72,34 +92,19 @@ def kth_of_minima(b: Builder, keys: Value, size: Value, k: Value) -> Value:
             exists = b.first_lanes(b.sub(b.sub(size, i), I64(offset)), WIDTH)
             b.update(slot, b.least, b.select(exists, b.read(b.at(keys, i), offset, FLOATS), far))
     stored = b.room(F32, GROUPS)
-    minima, whole = [*map(b.load, slots)], ir.VectorType(I32, WIDTH)
+    minima = [*map(b.load, slots)]
     for offset, vector in zip(offsets, minima, strict=True):
         b.write(vector, stored, offset)
-    ranks = [b.variable(whole(None)) for _ in offsets]
+    ranks = [b.variable(INTEGERS(None)) for _ in offsets]
     with b.loop(I64(GROUPS)) as i:
         for rank, vector in zip(ranks, minima, strict=True):
             below = b.fcmp_ordered("<", b.splat(b.read(stored, i, F32)), vector)
-            b.update(rank, b.add, b.zext(below, whole))
+            b.update(rank, b.add, b.zext(below, INTEGERS))
     kth = b.fneg(far)
     for rank, vector in zip(ranks, minima, strict=True):
         among = b.icmp_signed("<", b.load(rank), b.splat(b.trunc(k, I32)))
         kth = b.select(among, b.most(kth, vector), kth)
     return b.fold(kth, LARGEST)
-
-
-@intrinsic("int64")
-def count_before(b: Builder, keys: Value, rows: Value, size: Value, i: Value) -> Value:
-    """Count the float64 pairs of key and row that precede the i-th. Keys are padded with inf."""
-    lanes = WIDTH // 2
-    key, row = (b.splat(b.read(array, i, F64), lanes) for array in (keys, rows))
-    count = b.variable(I64(0))
-    with b.loop(size, lanes) as j:
-        other = b.read(keys, j, key.type)
-        earlier = b.fcmp_ordered("<", b.read(rows, j, key.type), row)
-        level = b.and_(b.fcmp_ordered("==", other, key), earlier)
-        bits = b.bitcast(b.or_(b.fcmp_ordered("<", other, key), level), ir.IntType(lanes))
-        b.update(count, b.add, b.ctpop(b.zext(bits, I64)))
-    return b.load(count)
 
 
 @intrinsic()
@@ -138,19 +143,40 @@ def enclose(b: Builder, box: Value, approx: Value, size: Value, padded: Value) -
             b.write(b.math("minnum", b.read(box, offset, vector), bound), box, offset)
 
 
-@intrinsic("float32")
-def box_key(b: Builder, norm: Value, box: Value, query: Value, caps: Value, size: Value) -> Value:
-    """Give the distance from an approximation to a box, squared under SQUARES."""
-    key, total = b.variable(F32(0)), b.variable(FLOATS(None))
+@intrinsic("int64")
+def near_box(
+    b: Builder,
+    norm: Value,
+    box: Value,
+    size: Value,
+    caps: Value,
+    queries: Value,
+    radii: Value,
+    ids: Value,
+    count: Value,
+) -> Value:
+    """Give a bit for each of `count` ids, at most 64: whether the box is within its radius."""
+    bits, total = b.variable(I64(0)), b.variable(FLOATS(None))
+
+    def gaps(query: Value, j: Value) -> Value:
+        values = b.read(query, j, FLOATS)
+        below = b.fsub(b.read(box, j, FLOATS), values)
+        above = b.fadd(b.read(box, b.add(size, j), FLOATS), values)
+        return b.least(b.most(b.most(below, above), FLOATS(None)), b.read(caps, j, FLOATS))
+
     for case in b.cases(norm, NORMS):
-        with b.loop(size, WIDTH) as j:
-            values = b.read(query, j, FLOATS)
-            below = b.fsub(b.read(box, j, FLOATS), values)
-            above = b.fadd(b.read(box, b.add(size, j), FLOATS), values)
-            gap = b.least(b.most(b.most(below, above), FLOATS(None)), b.read(caps, j, FLOATS))
-            b.update(total, b.accumulate, gap, case)
-        b.store(b.fold(b.load(total), case), key)
-    return b.load(key)
+        with b.loop(count) as i:
+            which = b.zext(b.read(ids, i, I32), I64)
+            query = b.at(queries, b.mul(which, size))
+            first = gaps(query, I64(0))
+            b.store(b.fmul(first, first) if case == SQUARES else first, total)
+            with b.loop(size, WIDTH, WIDTH) as j:
+                b.update(total, b.accumulate, gaps(query, j), case)
+            radius = b.read(radii, which, F32)
+            limit = b.fmul(radius, radius) if case == SQUARES else radius
+            is_near = b.fcmp_ordered("<=", b.fold(b.load(total), case), limit)
+            b.update(bits, b.or_, b.shl(b.zext(is_near, I64), i))
+    return b.load(bits)
 
 
 @intrinsic("float64")
@@ -162,7 +188,7 @@ def exact_key(
     `columns` holds the factors and then the largest raw gaps (1 if categorical), LANES of each in
     turn.
     """
-    key, total = b.variable(F64(0)), b.variable(DOUBLES(None))
+    key, total = b.variable(DOUBLES.element(0)), b.variable(DOUBLES(None))
     for case in b.cases(norm, NORMS):
         for j, read in b.stretches(size):
             factors, caps = (b.read(b.at(columns, b.add(j, j)), at, DOUBLES) for at in (0, LANES))

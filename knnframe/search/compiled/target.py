@@ -13,8 +13,8 @@ from llvmlite import binding as llvm
 #: Every kernel starts here. It takes a word for each argument, and room for the integers that it
 #: gives back, and returns their number, or -1 if it failed.
 ENTRY = "enter"
-#: Where NumPy's C interface has an array's data, shape and strides: words after the object's head.
-DATA, SHAPE, STRIDES = 0, 2, 3
+#: Where NumPy's C interface has an array's data and shape: words after the object's head.
+DATA, SHAPE = 0, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +32,19 @@ class Intrinsic:
     It receives arrays as pointers and all integers as int64. `result` names a numba type.
     """
 
-    emit: Callable[..., Any]
+    function: Callable[..., Any]
     result: str
+    #: Whether it stays a function of its own, which then has all the registers.
+    is_apart: bool
 
 
 def check_array_layout() -> None:
     """Refuse a NumPy whose arrays the kernels would misread."""
     probe = np.empty((3, 5))
     fields = (ctypes.c_size_t * 4).from_address(id(probe) + object.__basicsize__)
-    # The first test comes first, since the others follow pointers.
-    if fields[DATA] != probe.ctypes.data or any(
-        tuple((ctypes.c_int64 * 2).from_address(fields[place])) != wanted
-        for place, wanted in ((SHAPE, probe.shape), (STRIDES, probe.strides))
-    ):
+    shape = (ctypes.c_int64 * 2).from_address(fields[SHAPE])
+    # The first test comes first, since the second follows a pointer.
+    if fields[DATA] != probe.ctypes.data or tuple(shape) != probe.shape:
         raise RuntimeError(f"NumPy {np.__version__} lays its arrays out in an unknown way")
 
 

@@ -4,12 +4,13 @@ A leaf is stored as panels of PANEL rows. Within a panel each 32-bit word of the
 quantization.py) lies contiguously, so one load serves WIDTH rows and one broadcast serves a query.
 """
 
-from itertools import chain
+from collections.abc import Callable, Iterator
+from itertools import batched
 from typing import NamedTuple
 
 from llvmlite import ir
 
-from knnframe.search.compiled.builder import F32, FLOATS, I32, I64, Builder, Value
+from knnframe.search.compiled.builder import F32, FLOATS, I32, I64, INTEGERS, Builder, Value
 from knnframe.search.compiled.jit import intrinsic
 from knnframe.search.compiled.target import FEATURES, WIDTH
 from knnframe.search.metrics import NORMS, SQUARES
@@ -28,15 +29,18 @@ HAS_VNNI = {16: "avx512vnni", 8: "avxvnni"}.get(WIDTH) in FEATURES
 #: Without VNNI, AVX2 sums the int8 products of each BLOCK words in int16. See quantization.py.
 SUMS_IN_INT16, BLOCK = WIDTH == 8 and not HAS_VNNI, 32
 HAS_INT8 = HAS_VNNI or SUMS_IN_INT16
+#: The tile for INT8 codes of several blocks.
+_BLOCKS = INT8 + 1
 
 #: The words that follow an integer code: its step, its own term in a distance (its squared
 #: length, or under MINIMA its sum), its error, and where the integer dot product starts.
 STEP, OWN, ERROR, BIAS = range(4)
 TRAILER = 4
 
-INTEGERS = ir.VectorType(I32, WIDTH)
 _ONES = INTEGERS([0x10001] * WIDTH)  # as int16
 _HALVES = (0, WIDTH)
+#: Emits a tile's code, given its panel and the number of its first row.
+type _Tile = Callable[[Value, Value], None]
 
 
 class _TileQuery(NamedTuple):
@@ -46,7 +50,7 @@ class _TileQuery(NamedTuple):
     hits: Value
 
 
-@intrinsic("int64")
+@intrinsic("int64", is_apart=True)
 def sweep(
     b: Builder,
     kind: Value,
@@ -76,17 +80,20 @@ def sweep(
         radius = b.read(radii, which, F32)
         return _TileQuery(b.at(codes, b.mul(which, words)), radius, b.at(keys, slot * SWEEP), bits)
 
+    if SUMS_IN_INT16:
+        is_long = b.icmp_signed(">", words, I64(BLOCK + 1 + TRAILER))
+        kind = b.add(kind, b.zext(b.and_(b.icmp_signed("==", kind, I64(INT8)), is_long), I64))
     for slots in b.cases(
         b.select(b.icmp_signed(">", count, I64(FEW)), I64(MANY), I64(FEW)), (FEW, MANY)
     ):
         queries = [query(slot) for slot in range(slots)]
-        for case in b.cases(kind, range(INT8 + HAS_INT8)):
+        for case in b.cases(kind, range(INT8 + HAS_INT8 + SUMS_IN_INT16)):
+            if case < INT16:
+                tile = _difference_tile(b, case, words, queries, caps)
+            else:
+                tile = _product_tile(b, case, b.sub(words, I64(TRAILER)), queries)
             with b.loop(size, PANEL) as row:
-                panel = b.at(panels, b.mul(row, words))
-                if case < INT16:
-                    _difference_tile(b, case, panel, row, words, queries, caps)
-                else:
-                    _product_tile(b, case, panel, row, b.sub(words, I64(TRAILER)), queries)
+                tile(b.at(panels, b.mul(row, words)), row)
     return _summarize(b, hits, size, count)
 
 
@@ -107,97 +114,109 @@ def _summarize(b: Builder, hits: Value, size: Value, count: Value) -> Value:
 
 
 def _difference_tile(
-    b: Builder,
-    kind: int,
-    panel: Value,
-    row: Value,
-    words: Value,
-    queries: list[_TileQuery],
-    caps: Value,
-) -> None:
+    b: Builder, kind: int, words: Value, queries: list[_TileQuery], caps: Value
+) -> _Tile:
     """Keys are float32 distances, squared under SQUARES."""
     norm = kind % CAPPED
-    totals = [[b.variable(FLOATS(None)) for _ in _HALVES] for _ in queries]
-    with b.loop(words) as j:
+    radii = [query.radius for query in queries]
+    limits = [b.splat(b.fmul(radius, radius) if norm == SQUARES else radius) for radius in radii]
+
+    def gaps(panel: Value, j: Value) -> Iterator[Value]:
         columns = _word(b, panel, j, FLOATS)
-        for query, pair in zip(queries, totals, strict=True):
+        for query in queries:
             value = b.splat(b.read(query.code, j, F32))
-            for column, total in zip(columns, pair, strict=True):
+            for column in columns:
                 gap = b.fsub(column, value)
                 if kind >= CAPPED:
                     gap = b.least(b.math("fabs", gap), b.splat(b.read(caps, j, F32)))
+                yield gap
+
+    def tile(panel: Value, row: Value) -> None:
+        totals = [
+            b.variable(b.fmul(gap, gap) if norm == SQUARES else b.math("fabs", gap))
+            for gap in gaps(panel, I64(0))
+        ]
+        with b.loop(words, start=1) as j:
+            for total, gap in zip(totals, gaps(panel, j), strict=True):
                 b.update(total, b.accumulate, gap, norm)
-    for query, pair in zip(queries, totals, strict=True):
-        limit = b.splat(b.fmul(query.radius, query.radius) if norm == SQUARES else query.radius)
-        keys = [b.load(total) for total in pair]
-        _report(b, query, row, keys, [b.fcmp_ordered("<=", key, limit) for key in keys])
+        for query, limit, pair in zip(queries, limits, _pairs(totals), strict=True):
+            keys = [*map(b.load, pair)]
+            _report(b, query, row, keys, [b.fcmp_ordered("<=", key, limit) for key in keys])
+
+    return tile
 
 
-def _product_tile(
-    b: Builder, kind: int, panel: Value, row: Value, words: Value, queries: list[_TileQuery]
-) -> None:
-    """Keys are distances between integer codes, squared under SQUARES, less the query's own term.
+def _product_tile(b: Builder, kind: int, words: Value, queries: list[_TileQuery]) -> _Tile:
+    """Keys are distances between integer codes, squared under SQUARES, less two terms.
 
-    As (q - x)^2 is q^2 + x^2 - 2qx, so |q - x| is q + x - 2 min(q, x).
+    As (q - x)^2 is q^2 + x^2 - 2qx, so |q - x| is q + x - 2 min(q, x). A key lacks the query's own
+    term, and under SQUARES the square of the row's error e. A row is then within r + e if its key,
+    less e or 2re, is at most a limit that depends on the query alone.
     """
+    terms = []
+    for query in queries:
+        step, own = (b.read(b.at(query.code, words), field, F32) for field in (STEP, OWN))
+        reach, slope = query.radius, F32(-1)
+        if kind != MINIMA:
+            reach, slope = b.fmul(reach, reach), b.fmul(reach, F32(-2))
+        terms.append([*map(b.splat, (b.fmul(step, F32(-2)), slope, b.fsub(reach, own)))])
 
-    def own(query: _TileQuery, field: int) -> Value:
-        return b.splat(b.read(b.at(query.code, words), field, F32))
+    def tile(panel: Value, row: Value) -> None:
+        totals = _pairs(_sum_products(b, kind, panel, words, queries))
+        trailer = [_word(b, panel, b.add(words, I64(at)), FLOATS) for at in (STEP, OWN, ERROR)]
+        for query, (factor, slope, limit), pair in zip(queries, terms, totals, strict=True):
+            keys, within = [], []
+            for total, step, own, error in zip(pair, *trailer, strict=True):
+                product = b.sitofp(total, FLOATS)
+                if kind != MINIMA:
+                    product = b.fmul(product, step)
+                    own = b.math("fmuladd", b.fneg(error), error, own)
+                keys.append(b.math("fmuladd", product, factor, own))
+                # An infinite radius times no error is NaN, which counts as a hit.
+                least = b.math("fmuladd", error, slope, keys[-1])
+                within.append(b.fcmp_unordered("<=", least, limit))
+            _report(b, query, row, keys, within)
 
-    if kind == INT8 and SUMS_IN_INT16:
-        totals = _sum_blocks(b, panel, words, queries)
-    else:
-        totals = _sum_products(b, kind, panel, (I64(0), words, b.add(words, I64(BIAS))), queries)
-    steps, terms, errors = (
-        _word(b, panel, b.add(words, I64(field)), FLOATS) for field in (STEP, OWN, ERROR)
-    )
-    steps = [b.fmul(step, b.splat(F32(-2))) for step in steps]
-    for query, pair in zip(queries, totals, strict=True):
-        keys, within = [], []
-        for total, step, term, error in zip(pair, steps, terms, errors, strict=True):
-            product = b.fmul(b.sitofp(b.load(total), FLOATS), step)
-            radius = b.fadd(b.splat(query.radius), error)
-            if kind == MINIMA:
-                keys.append(b.fadd(product, term))
-                spare = b.fsub(radius, keys[-1])
-            else:
-                keys.append(b.math("fmuladd", product, own(query, STEP), term))
-                spare = b.math("fmuladd", radius, radius, b.fneg(keys[-1]))
-            within.append(b.fcmp_ordered(">=", spare, own(query, OWN)))
-        _report(b, query, row, keys, within)
+    return tile
 
 
 def _sum_products(
-    b: Builder, kind: int, panel: Value, places: tuple[Value, ...], queries: list[_TileQuery]
-) -> list[list[Value]]:
-    """Sum the products of some words. `places` are the first, their number, and the bias."""
-    first, count, bias = places
-    totals = [[b.variable(b.splat(b.read(q.code, bias, I32))) for _ in _HALVES] for q in queries]
-    with b.loop(count) as j:
-        columns = _word(b, panel, b.add(first, j), INTEGERS)
-        for query, pair in zip(queries, totals, strict=True):
-            value = b.splat(b.read(query.code, b.add(first, j), I32))
-            for column, total in zip(columns, pair, strict=True):
-                b.store(_add_products(b, kind, b.load(total), column, value), total)
-    return totals
+    b: Builder, kind: int, panel: Value, words: Value, queries: list[_TileQuery]
+) -> list[Value]:
+    """Give two vectors of int32 sums for each query."""
 
+    def summed(first: Value, count: Value, bias: Value) -> list[Value]:
+        starts = [b.splat(b.read(query.code, bias, I32)) for query in queries]
+        totals = [
+            b.variable(start if kind >= INT8 else INTEGERS(None))
+            for start in starts
+            for _ in _HALVES
+        ]
+        with b.loop(b.llvm("llvm.smax.i64", I64, count, I64(1))) as j:
+            columns = _word(b, panel, b.add(first, j), INTEGERS)
+            for query, pair in zip(queries, _pairs(totals), strict=True):
+                value = b.splat(b.read(query.code, b.add(first, j), I32))
+                for column, total in zip(columns, pair, strict=True):
+                    b.store(_add_products(b, min(kind, INT8), b.load(total), column, value), total)
+        return [*map(b.load, totals)]
 
-def _sum_blocks(
-    b: Builder, panel: Value, words: Value, queries: list[_TileQuery]
-) -> list[list[Value]]:
-    """Sum each block in int16, from its own bias, and the blocks in int32."""
-    n_blocks = b.udiv(b.add(words, I64(BLOCK)), I64(BLOCK + 1))
-    words, totals = (
-        b.sub(words, n_blocks),
-        [[b.variable(INTEGERS(None)) for _ in _HALVES] for _ in queries],
-    )
-    with b.loop(n_blocks) as block:
+    if kind < INT8 or not SUMS_IN_INT16:
+        return summed(I64(0), words, b.add(words, I64(BIAS)))
+    # Each block is summed in int16, from its own bias, and the blocks in int32.
+    blocks = I64(1) if kind == INT8 else b.udiv(b.add(words, I64(BLOCK)), I64(BLOCK + 1))
+    values = b.sub(words, blocks)
+
+    def block_sums(block: Value) -> list[Value]:
         first = b.mul(block, I64(BLOCK))
-        count = b.llvm("llvm.umin.i64", I64, b.sub(words, first), I64(BLOCK))
-        sums = _sum_products(b, INT8, panel, (first, count, b.add(words, block)), queries)
-        for total, part in zip(chain(*totals), chain(*sums), strict=True):
-            b.store(_add_products(b, INT16, b.load(total), b.load(part), _ONES), total)
-    return totals
+        count = b.llvm("llvm.smin.i64", I64, b.sub(values, first), I64(BLOCK))
+        pairs = summed(first, count, b.add(values, block))
+        return [_add_products(b, INT16, INTEGERS(None), each, _ONES) for each in pairs]
+
+    totals = [*map(b.variable, block_sums(I64(0)))]
+    with b.loop(blocks, start=1) as at:
+        for total, part in zip(totals, block_sums(at), strict=True):
+            b.update(total, b.add, part)
+    return [*map(b.load, totals)]
 
 
 def _add_products(b: Builder, kind: int, total: Value, rows: Value, query: Value) -> Value:
@@ -217,6 +236,11 @@ def _add_products(b: Builder, kind: int, total: Value, rows: Value, query: Value
         return b.llvm(name, INTEGERS, total, rows, query)
     products = b.mul(*(b.sext(b.bitcast(word, narrow), wide) for word in (rows, query)))
     return b.add(total, b.add(*(b.pick(products, range(odd, 2 * WIDTH, 2)) for odd in (0, 1))))
+
+
+def _pairs(values: list[Value]) -> Iterator[tuple[Value, ...]]:
+    """Give each query's two vectors."""
+    return batched(values, 2, strict=True)
 
 
 def _word(b: Builder, panel: Value, j: Value, kind: ir.Type) -> list[Value]:

@@ -36,7 +36,7 @@ def grow(
     sample = points.take(rows[spots.astype(np.intp)], axis=0)
     # Sparse columns split off few rows at a time; such a chain has to end somewhere.
     most_levels = 3 * size.bit_length()
-    nodes, sums = np.zeros(2 * size, NODE), np.empty((2, points.shape[1]))
+    nodes, sums = np.zeros(2 * size, NODE), np.empty(points.shape[1], np.float32)
     ids = np.arange(size, dtype=np.uint32)
     count, depth = _grow(sample, ids, quantizer, nodes, sums, most_levels)
     nodes = nodes.view(np.uint8)[: count * NODE.itemsize].copy().view(NODE)
@@ -80,21 +80,18 @@ def _grow(
 def _widest_column(
     points: np.ndarray, rows: np.ndarray, quantizer: Quantizer, sums: np.ndarray
 ) -> int:
-    d, first = points.shape[1], points[rows[0]]
+    """Go by the gaps between successive rows. Their roots keep an outlier from deciding."""
+    d = points.shape[1]
     for j in range(d):
-        sums[0, j] = sums[1, j] = 0
+        sums[j] = 0
     for i in range(1, len(rows)):
-        point = points[rows[i]]
+        point, other = points[rows[i]], points[rows[i - 1]]
         for j in range(d):
-            cap = min(quantizer.caps[j], CLIP)
-            gap = min(max((point[j] - first[j]) * quantizer.scales[j], -cap), cap)
-            sums[0, j] += gap
-            sums[1, j] += gap * gap
-    widest, most = 0, 0.0
+            gap = abs(point[j] - other[j]) * quantizer.scales[j]
+            sums[j] += np.sqrt(min(np.float32(gap), min(quantizer.caps[j], np.float32(CLIP))))
+    widest = 0
     for j in range(d):
-        spread = sums[1, j] * len(rows) - sums[0, j] * sums[0, j]
-        if spread > most:
-            widest, most = j, spread
+        widest = j if sums[j] > sums[widest] else widest
     return widest
 
 
@@ -123,8 +120,8 @@ def partition(points: np.ndarray, rows: np.ndarray, column: int, cut: float) -> 
     below = 0
     for i in range(len(rows)):
         row = rows[i]
-        rows[i] = rows[np.uint64(below)]
-        rows[np.uint64(below)] = row
+        rows[i] = rows[below]
+        rows[below] = row
         below += points[row, column] <= cut
     return below
 
@@ -149,14 +146,13 @@ def _descend(nodes: np.ndarray, points: np.ndarray, ranks: np.ndarray) -> None:
     """Give each point's leaf. A block goes down together, so that its loads overlap."""
     for first in range(0, len(points), _BLOCK):
         block, at = points[first : first + _BLOCK], ranks[first : first + _BLOCK]
-        moved = True
+        moved = 1
         while moved:
-            moved = False
-            for i in range(len(at)):
+            moved = i = 0
+            while i < len(at):
                 node = nodes[at[i]]
-                child = np.uint32(node.left + (block[i, node.column] > node.cut))
-                moved |= child != at[i]
-                at[i] = child
+                child = node.left + (block[i, node.column] > node.cut)
+                moved, at[i], i = moved | child ^ at[i], child, i + 1
         for i in range(len(at)):
             at[i] = nodes[at[i]].rank
 
@@ -167,7 +163,7 @@ def _counting_sort(ranks: np.ndarray, ends: np.ndarray, order: np.ndarray) -> No
         ends[ranks[i]] += 1
     sizes_to_starts(ends)
     for i in range(len(ranks)):
-        order[np.uint64(ends[ranks[i]])] = i
+        order[ends[ranks[i]]] = i
         ends[ranks[i]] += 1
 
 

@@ -6,19 +6,26 @@ import numpy as np
 
 from knnframe.search.approximation import FLOOR, ROUNDING, TRUSTED
 from knnframe.search.compiled.barring import NO_TAG, Barring, box_without
-from knnframe.search.compiled.jit import aligned, inlined, kernel
+from knnframe.search.compiled.jit import aligned, inlined, kernel, view
 from knnframe.search.compiled.packing import Tree
 from knnframe.search.compiled.quantization import Quantizer, approximate, quantize
+from knnframe.search.compiled.radii import (
+    Radii,
+    bisect,
+    forget,
+    new_radii,
+    offer,
+    settle,
+    shrink,
+    tighten,
+)
 from knnframe.search.compiled.simd import (
     GROUPS,
-    box_key,
-    count_up_to,
     differing,
-    insert,
     kth_of_minima,
     lowest_bit,
+    near_box,
 )
-from knnframe.search.compiled.target import WIDTH
 from knnframe.search.compiled.tiles import (
     ERROR,
     HIT_WORDS,
@@ -36,21 +43,15 @@ from knnframe.search.metrics import SQUARES
 #: A row that may be a query's neighbour, and bounds on the distance between their approximations.
 CANDIDATE = np.dtype([("query", "u4"), ("position", "u4"), ("lower", "f4"), ("upper", "f4")])
 
-_BISECTIONS = 12
-
 
 class WalkState(NamedTuple):
     """The memory of one walk, for m queries."""
 
-    k: int
+    radii: Radii
     barred: np.ndarray  # (m,) a tag whose rows do not count; or empty
     barring: Barring
     approx: np.ndarray  # (m, padded columns) approximations
     codes: np.ndarray  # (m, words)
-    slack: np.ndarray  # (m,) as in approximation.py
-    code_error: np.ndarray  # (m,) twice the error of the query's code
-    radius: np.ndarray  # (m,) no row beyond it matters
-    best: np.ndarray  # (m, padded k) the smallest upper bounds so far, ascending
     lists: np.ndarray  # query numbers: all m, then a stack of the lists that visit each node
     visits: np.ndarray  # a stack of nodes to visit
     keys: np.ndarray  # (MANY, SWEEP) from the last sweep
@@ -69,15 +70,11 @@ def new_walk(
 ) -> WalkState:
     """Set memory aside for a walk that may keep `capacity` candidates."""
     return WalkState(
-        k,
+        new_radii(m, k, quantizer.error),
         barred,
         barring,
         aligned(m, len(quantizer.caps)),
         np.empty((m, quantizer.words), np.float32),
-        np.empty(m, np.float32),
-        np.zeros(m, np.float32),
-        np.empty(m, np.float32),
-        aligned(m, -(-k // WIDTH) * WIDTH),
         np.empty(m * (tree.depth + 2) + 1, np.uint32),
         np.empty((2 * tree.depth + 1, 7), np.int64),
         aligned(MANY, SWEEP),
@@ -100,7 +97,7 @@ def walk(
     m, lists, logged, swept = len(queries), state.lists, 0, 0
     _start(quantizer, queries, state)
     zero = np.int64(0)
-    pending = _push(state.visits, zero, zero, zero, m, m, m, zero, zero)
+    pending = _push(state.visits, zero, (zero, zero, m, m, m, zero, zero))
     while pending:
         pending -= 1
         visit = state.visits[pending]
@@ -124,14 +121,16 @@ def walk(
         if home == home_end and queries[lists[start], node.column] > node.cut:
             left, right = right, left
         if split < home_end:
-            pending = _push(state.visits, pending, left, zero, zero, end, end, split, home_end)
-        pending = _push(state.visits, pending, right, split, home_end, start, end, home, split)
-        pending = _push(state.visits, pending, left, home, split, start, end, zero, zero)
+            pending = _push(state.visits, pending, (left, zero, zero, end, end, split, home_end))
+        pending = _push(state.visits, pending, (right, split, home_end, start, end, home, split))
+        pending = _push(state.visits, pending, (left, home, split, start, end, zero, zero))
+    for q in range(m):
+        settle(state.radii, q)
     return prune(state, logged), swept
 
 
 @inlined
-def _push(visits: np.ndarray, pending: int, *fields: int) -> int:
+def _push(visits: np.ndarray, pending: int, fields: tuple) -> int:
     for i in range(len(fields)):
         visits[pending, i] = fields[i]
     return pending + 1
@@ -153,14 +152,13 @@ def _start(quantizer: Quantizer, queries: np.ndarray, state: WalkState) -> None:
         if quantizer.kind >= INT16:
             quantize(quantizer, approx, code)
             approximate(quantizer, queries[q], approx)
-            state.code_error[q] = 2 * code[len(code) - TRAILER + ERROR]
+            state.radii.code_error[q] = 2 * code[len(code) - TRAILER + ERROR]
         else:
             for j in range(d):
                 code[j] = approx[j]
-        state.slack[q] = slack if largest <= TRUSTED else np.inf
-        state.radius[q], state.lists[q] = np.inf, q
-        for j in range(state.best.shape[1]):
-            state.best[q, j] = np.inf
+        state.radii.slack[q] = 2 * slack if largest <= TRUSTED else np.inf
+        state.radii.radius[q], state.lists[q] = np.inf, q
+        forget(state.radii, q)
 
 
 @inlined
@@ -168,17 +166,24 @@ def _admit(
     tree: Tree, quantizer: Quantizer, state: WalkState, number: int, ids: np.ndarray, end: int
 ) -> int:
     """Add to the lists, at `end`, the queries that have the box within the radius."""
-    for i in range(len(ids)):
-        q, box = ids[i], tree.boxes[number]
+    box, width, first = tree.boxes[number], tree.boxes.shape[2], 0
+    # A barred query has a box of its own.
+    step = 1 if len(state.barred) else 64
+    while first < len(ids):
+        some, first = ids[first : first + step], first + step
         if len(state.barred):
-            tags = state.barring.pairs[number]
-            if tags[0] == state.barred[q] and tags[1] == NO_TAG:
+            tags, barred = state.barring.pairs[number], state.barred[some[0]]
+            if tags[0] == barred and tags[1] == NO_TAG:
                 continue
-            (box,) = box_without(tree, state.barring, number, state.barred[q])
-        key = box_key(quantizer.norm, box, state.approx[q], quantizer.caps, box.shape[1])
-        radius = state.radius[q]
-        state.lists[np.uint64(end)] = q
-        end += key <= (radius * radius if quantizer.norm == SQUARES else radius)
+            (box,) = box_without(tree, state.barring, number, barred)
+        bits = (2 << len(some) - 1) - 1
+        if width:
+            bits = near_box(
+                *(quantizer.norm, box, width, quantizer.caps),
+                *(state.approx, state.radii.radius, some, len(some)),
+            )
+        while bits:
+            state.lists[end], end, bits = some[lowest_bit(bits)], end + 1, bits & (bits - 1)
     return end
 
 
@@ -199,10 +204,11 @@ def _scan_leaf(
             group = ids[first : first + MANY]
             words = sweep(
                 *(quantizer.kind, panels, size, quantizer.words, quantizer.caps),
-                *(state.codes, state.radius, group, len(group), state.keys, state.hits),
+                *(state.codes, state.radii.radius, group, len(group), state.keys, state.hits),
             )
             # Queries at home come last. Sweeping twice is cheaper than logging their whole leaf.
-            seeded = not seeded and state.radius[group[-1]] == np.inf and size > state.k + 8
+            is_new = state.radii.radius[group[len(group) - 1]] == np.inf
+            seeded = is_new and not seeded and size > state.radii.k + 8
             if seeded:
                 _seed(quantizer, state, panels, state.barring.placed[position:], size, group)
                 continue
@@ -224,7 +230,7 @@ def _seed(
     ids: np.ndarray,
 ) -> None:
     """Shrink the queries' radii from the last sweep's keys."""
-    trailer, error = quantizer.words - TRAILER, np.float32(0)
+    k, trailer, error = state.radii.k, quantizer.words - TRAILER, np.float32(0)
     if quantizer.kind >= INT16:
         for i in range(size):
             error = max(error, panels[i // PANEL, trailer + ERROR, i % PANEL])
@@ -235,32 +241,12 @@ def _seed(
             for i in range(size):
                 keys[i] = np.float32(np.inf) if tags[i] == barred else keys[i]
         own = state.codes[q, trailer + OWN] if quantizer.kind >= INT16 else np.float32(0)
-        few = 3 * state.k <= 2 * GROUPS
-        kth = kth_of_minima(keys, size, state.k) if few else _bisect(keys, size, state.k, own)
-        key = max(kth + own, np.float32(0))
-        shrink_radius(
-            quantizer, state, q, (np.sqrt(key) if quantizer.norm == SQUARES else key) + error
-        )
-
-
-@inlined
-def _bisect(keys: np.ndarray, size: int, k: int, own: Any) -> Any:
-    """Give a limit that a little over k of the keys are within. They are at least `-own`."""
-    low, high, limit = -own, np.float32(np.inf), max(keys[0], keys[size - 1])
-    for _ in range(_BISECTIONS):
-        count = count_up_to(keys, size, limit)
-        low, high = (limit, high) if count < k else (low, limit)
-        if k <= count <= k + k // 8:
-            break
-        limit = np.float32(0.5 * (low + high) if high < np.inf else 2 * low + own)
-    return high
-
-
-@inlined
-def shrink_radius(quantizer: Quantizer, state: WalkState, q: int, bound: float) -> None:
-    """Shorten a query's radius, given that k rows are within `bound`."""
-    radius = (bound + 2 * state.slack[q] + state.code_error[q]) * (1 + 3 * quantizer.error)
-    state.radius[q] = min(state.radius[q], radius if bound <= TRUSTED else np.inf)
+        few = 3 * k <= 2 * GROUPS
+        kth = kth_of_minima(keys, size, k) if few else bisect(keys, size, k, k // 8, -own)
+        if quantizer.norm == SQUARES:
+            shrink(state.radii, q, np.sqrt(max(kth + own + error * error, np.float32(0))) + error)
+        else:
+            shrink(state.radii, q, max(kth + own, np.float32(0)) + error)
 
 
 @inlined
@@ -275,7 +261,7 @@ def _log_hits(
     logged: int,
 ) -> int:
     """Log the hits in one word from the last sweep, whose first row is at `position`."""
-    best, k, trailer = state.best[q], state.k, np.uint32(quantizer.words - TRAILER)
+    trailer = np.uint32(quantizer.words - TRAILER)
     bits, keys = state.hits[word], state.keys[word // HIT_WORDS]
     if len(state.barred):
         bits &= differing(state.barring.placed, position + word % HIT_WORDS * 64, state.barred[q])
@@ -283,24 +269,25 @@ def _log_hits(
         i, bits = np.uint32(word % HIT_WORDS * 64 + lowest_bit(bits)), bits & (bits - 1)
         key, error = keys[i], np.float32(0)
         if quantizer.kind >= INT16:
-            key = max(key + state.codes[q, trailer + OWN], np.float32(0))
             error = panels[i // PANEL, trailer + ERROR, i % PANEL]
+            key += error * error if quantizer.norm == SQUARES else np.float32(0)
+            key = max(key + state.codes[q, trailer + OWN], np.float32(0))
         distance = np.sqrt(key) if quantizer.norm == SQUARES else key
-        entry, logged, upper = state.log[np.uint64(logged)], logged + 1, distance + error
+        entry, logged, upper = state.log[logged], logged + 1, distance + error
         entry.query, entry.position = q, position + i
         entry.lower, entry.upper = distance - error, upper
-        insert(best, k, upper, tree.copies[position + i] if len(tree.copies) else 1)
-    shrink_radius(quantizer, state, q, best[k - 1])
+        offer(state.radii, q, upper, tree.copies[position + i] if len(tree.copies) else 1)
+    tighten(state.radii, q)
     return logged
 
 
 @inlined
 def prune(state: WalkState, logged: int) -> int:
     """Drop the candidates that have fallen outside the radius."""
-    kept = 0
+    kept, entries = 0, view(state.log, np.complex128)
     for i in range(logged):
         entry = state.log[i]
-        within = entry.lower <= state.radius[entry.query]
-        state.log[np.uint64(kept)] = entry
+        within = entry.lower <= state.radii.radius[entry.query]
+        entries[kept] = entries[i]
         kept += within
     return kept
