@@ -231,12 +231,12 @@ def numbers_at(frame: pd.DataFrame, places: list[int]) -> np.ndarray | None:
     dtypes = frame.dtypes.to_numpy()
     if not all(map(holds_numbers, wanted := set(dtypes[places]))):
         return None
+    is_adjacent = places and places == list(range(places[0], places[-1] + 1))
+    columns = slice(places[0], places[-1] + 1) if is_adjacent else places
     if frame.size <= _FEW_CELLS and all(map(holds_numbers, set(dtypes))):
         # pandas takes longer to pick columns than to convert them all.
-        return frame.to_numpy(np.float64)[:, places]
-    is_adjacent = places and places == list(range(places[0], places[-1] + 1))
-    columns = frame.iloc[:, places[0] : places[-1] + 1] if is_adjacent else frame.take(places, 1)
-    return columns.to_numpy(None if len(wanted) == 1 else np.float64)
+        return frame.to_numpy(np.float64)[:, columns]
+    return frame.iloc[:, columns].to_numpy(None if len(wanted) == 1 else np.float64)
 
 
 def ids_of(frame: pd.DataFrame, id_column: Hashable | None) -> pd.Index:
