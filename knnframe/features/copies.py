@@ -78,6 +78,9 @@ def _short_and_long(
     values: np.ndarray, rounded: np.ndarray, is_short: np.ndarray
 ) -> np.ndarray | None:
     """Join rows of few decimals with the longer rows that round to them, unless chance would."""
+    n_up, n_down = np.count_nonzero(rounded > values), np.count_nonzero(rounded < values)
+    if min(n_up, n_down) < max(n_up, n_down) / 4:
+        return None  # Rounding goes both ways, unlike the step from a price of 4.99 to one of 5.
     order = np.arange(values.shape[1])
     points = pd.factorize(fingerprints(rounded, order))[0]
     is_first = ~pd.Index(fingerprints(values, order)).duplicated()

@@ -195,6 +195,12 @@ def test_other_rows_of_fewer_decimals_are_no_copies(width, decimals):
     assert "kept together" not in repr(kf.evaluate(train.iloc[:, -1 - width :], **PLAIN))
 
 
+@pytest.mark.parametrize("endings", [[0, 0.99], [0, 0.5], [0, 0.49, 0.99], [0, 0.25, 0.5, 0.75]])
+def test_prices_with_a_few_endings_are_no_rounded_copies(endings):
+    train = pd.DataFrame({"price": np.add.outer(np.arange(200), endings).ravel()})
+    assert "copies" not in repr(kf.evaluate(train.assign(label=train["price"] > 99), **PLAIN))
+
+
 def test_rows_of_one_day_are_no_copies():
     days = np.random.default_rng(0).integers(300, size=500)
     train = pd.DataFrame({"day": pd.to_datetime(days, unit="D"), "label": days > 150})
