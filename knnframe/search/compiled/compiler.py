@@ -43,7 +43,7 @@ class _Library(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class _Context(cpu.CPUContext):
+class _UnsignedContext(cpu.CPUContext):
     """Takes an array's index as unsigned, which spares each access a test for a negative one."""
 
     def get_function(self, function: Any, signature: Any, _firstcall: bool = True) -> Any:
@@ -61,7 +61,7 @@ def _unsigned(index: Any) -> Any:
     return types.uintp if index == types.intp else index
 
 
-_context = _Context(cpu_target.typing_context)
+_context = _UnsignedContext(cpu_target.typing_context)
 
 
 class _Fields(types.CPointer):
