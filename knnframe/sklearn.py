@@ -1,6 +1,7 @@
 """knnframe's classifier as a scikit-learn estimator."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +32,7 @@ with needs_extra("sklearn", "scikit-learn"):
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 
+@dataclass(eq=False, repr=False)
 class KNNClassifier(ClassifierMixin, BaseEstimator):
     """Exact k-nearest-neighbour classification, with the settings of `knnframe.fit`.
 
@@ -41,48 +43,26 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
     array(['crow'], dtype='<U4')
     """
 
-    def __init__(
-        self,
-        k: int | str = Settings.k,
-        *,
-        scale: str = Settings.scale,
-        metric: str = Settings.metric,
-        weights: str | None = Settings.weights,
-        ties: str = Settings.ties,
-        features: Sequence[Hashable] | None = None,
-        exclude: Sequence[Hashable] | None = None,
-        categorical: Sequence[Hashable] | None = None,
-        place: Sequence[Hashable] | None = None,
-        id: Hashable | None = None,
-        group: Hashable | None = None,
-        time: Hashable | None = None,
-        keep: Sequence[Hashable] | None = None,
-        feature_weights: Mapping[Hashable, float] | None = None,
-        class_weights: Mapping[Hashable, float] | str | None = None,
-        min_vote_share: float | None = None,
-        positive: Hashable | None = None,
-        threshold: float | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.k = k
-        self.scale = scale
-        self.metric = metric
-        self.weights = weights
-        self.ties = ties
-        self.features = features
-        self.exclude = exclude
-        self.categorical = categorical
-        self.place = place
-        self.id = id
-        self.group = group
-        self.time = time
-        self.keep = keep
-        self.feature_weights = feature_weights
-        self.class_weights = class_weights
-        self.min_vote_share = min_vote_share
-        self.positive = positive
-        self.threshold = threshold
-        self.threads = threads
+    k: int | str = Settings.k
+    _: KW_ONLY
+    scale: str = Settings.scale
+    metric: str = Settings.metric
+    weights: str | None = Settings.weights
+    ties: str = Settings.ties
+    features: Sequence[Hashable] | None = None
+    exclude: Sequence[Hashable] | None = None
+    categorical: Sequence[Hashable] | None = None
+    place: Sequence[Hashable] | None = None
+    id: Hashable | None = None
+    group: Hashable | None = None
+    time: Hashable | None = None
+    keep: Sequence[Hashable] | None = None
+    feature_weights: Mapping[Hashable, float] | None = None
+    class_weights: Mapping[Hashable, float] | str | None = None
+    min_vote_share: float | None = None
+    positive: Hashable | None = None
+    threshold: float | None = None
+    threads: int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

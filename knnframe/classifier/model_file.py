@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,10 +13,9 @@ from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.stored_rows import read_frame, to_table
 from knnframe.classifier.stored_values import UnknownType, from_json, to_json
 from knnframe.errors import KnnframeError, option, quoted, speaks_in_flags
-from knnframe.features import Schema, Training
+from knnframe.features import Training
 from knnframe.files import StrPath, replacing, require_new
 from knnframe.loaders.provenance import reading_of, remember
-from knnframe.threads import spans, thread_map
 from knnframe.version import __version__
 
 FORMAT_VERSION = 1
@@ -29,7 +26,6 @@ _VERSION, _RELEASE, _MODEL, _CHECKSUM = (
 _PARQUET = b"PAR1"
 #: The checksum is this mark and eight hexadecimal digits, which cover every other byte.
 _CRC, _DIGITS = b"crc32:", 8
-_CELLS_AT_ONCE = 1 << 16
 _FACTS = ("n_unlabelled", "table_columns", "ids_are_unique", "class_sizes", "is_complete")
 _STATISTICS = ("rarest_class", "n_missing", "extremes", "moments")
 
@@ -155,27 +151,13 @@ def _fitted(content: pa.Buffer, model: dict[str, Any], threads: int | None) -> F
     settings = replace(settings, threads=threads or settings.threads)
     categories = [each.name for each in schema.columns if each.n_levels]
     frame, coded = read_frame(content, model["rows"], {schema.label, *categories})
-    values = _encoded(schema, coded, settings.threads)
+    values = schema.encode(coded, settings.threads).values
     labels = schema.classes.codes(coded[schema.label])
     remember(frame, **model["reading"])
     training = Training(
         schema, frame, None, values, labels, known=model["known"], excerpted=model["excerpted"]
     )
     return Fitted(training, settings, model["choice"])
-
-
-def _encoded(schema: Schema, frame: pd.DataFrame, threads: int | None) -> np.ndarray:
-    """Plain numbers go straight into rows. pandas would first copy them all into one block."""
-    columns = [frame[name].to_numpy() for name in schema.sources] if schema.is_plain else []
-    if not columns or any(cells.dtype.kind not in "fiub" for cells in columns):
-        return schema.encode(frame, threads).values
-    values = np.empty((len(frame), len(columns)))
-
-    def copy(rows: slice) -> None:
-        values[rows] = np.array([cells[rows] for cells in columns], np.float64).T
-
-    thread_map(copy, spans(len(frame), max(_CELLS_AT_ONCE // len(columns), 1024)), threads)
-    return values
 
 
 def _foreign(name: str) -> KnnframeError:
