@@ -3,10 +3,10 @@
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
 from threading import RLock
@@ -17,6 +17,8 @@ lazy from threadpoolctl import ThreadpoolController
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 _WAITING_PER_THREAD = 4
+#: Only the main thread gets Ctrl-C, and leaves it here for the threads that work for it.
+_interrupts: ContextVar[Sequence[BaseException]] = ContextVar("interrupts", default=())
 
 
 def available_cores() -> int:
@@ -47,6 +49,7 @@ def thread_map[Item, Result](
     """Give `work(item)` for each item, in order, from up to `threads` threads (None: all cores).
 
     The first item's exception, or Ctrl-C, is raised once the items under way have ended.
+    An item that takes long should `heed_interrupt` now and then.
     """
     items = list(items)
     threads = min(threads or available_cores(), len(items))
@@ -63,18 +66,27 @@ def thread_map[Item, Result](
             except BaseException as failure:
                 failures[at] = failure
                 waiting.clear()
+                if not isinstance(failure, Exception):
+                    raise  # an interrupt, which the pool passes on to the other threads
 
     # The caller works too, which spares a small job the millisecond that handing over takes.
     with _pool(threads - 1) as start:
         try:
-            for _ in range(threads - 1):
-                start(drain)
+            helpers = [start(drain) for _ in range(threads - 1)]
             drain()
+            for helper in helpers:
+                helper.result()
         finally:
             waiting.clear()
     if failures:
         raise failures[min(failures)]
     return [results[at] for at in range(len(items))]
+
+
+def heed_interrupt() -> None:
+    """End this thread's work if the caller that it works for was interrupted."""
+    for interrupt in _interrupts.get():
+        raise interrupt
 
 
 def _popped[Item](waiting: deque[Item]) -> Iterator[Item]:
@@ -120,10 +132,19 @@ def read_ahead[Item](items: Iterator[Item], threads: int | None = None) -> Itera
 
 @contextmanager
 def _pool(threads: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
-    pool = ThreadPoolExecutor(threads, "knnframe")
-    try:
+    pool, interrupts = ThreadPoolExecutor(threads, "knnframe"), list[BaseException]()
+
+    def start(task: Callable[[], Any]) -> Future[Any]:
         # Tasks see the caller's context variables, as they would on one thread.
-        yield lambda task: pool.submit(copy_context().run, task)
+        context = copy_context()
+        context.run(_interrupts.set, interrupts)
+        return pool.submit(context.run, task)
+
+    try:
+        yield start
+    except (KeyboardInterrupt, SystemExit) as interrupt:
+        interrupts.append(interrupt)
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

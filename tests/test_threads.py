@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from knnframe.threads import thread_map, thread_stream
+from knnframe.threads import heed_interrupt, thread_map, thread_stream
 
 
 def slow_when_even(number):
@@ -47,6 +47,23 @@ def test_a_failure_drops_the_items_not_begun(failure):
     with pytest.raises(failure):
         thread_map(work, range(500), 2)
     assert len(begun) < 500
+
+
+def test_long_work_on_another_thread_ends_at_ctrl_c():
+    caller, both_begun, ran_out = threading.get_ident(), threading.Barrier(2), []
+
+    def work(_):
+        both_begun.wait()
+        if threading.get_ident() == caller:
+            raise KeyboardInterrupt
+        for _ in range(3000):
+            heed_interrupt()
+            time.sleep(0.01)
+        ran_out.append(True)
+
+    with pytest.raises(KeyboardInterrupt):
+        thread_map(work, range(2), 2)
+    assert not ran_out
 
 
 def test_work_sees_the_callers_context():

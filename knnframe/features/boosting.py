@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnframe.features.network import on_grid, softmax
+from knnframe.threads import heed_interrupt
 
 #: Each tree chooses among a share of the questions, by up to this many rows.
 _SHARE_OF_QUESTIONS, _MOST_ROWS = 0.35, 4096
@@ -47,6 +48,7 @@ def train_trees(
     n_rows, n_asked = min(-(-n // 2), _MOST_ROWS), int(np.ceil(n_questions * _SHARE_OF_QUESTIONS))
     trusts = np.zeros(n_trees)
     for tree in range(n_trees):
+        heed_interrupt()
         chances = softmax(logits)
         residuals = targets - chances
         first = random.integers(n - n_rows + 1) if n_rows == _MOST_ROWS else tree % 2 * (n - n_rows)

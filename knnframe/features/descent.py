@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from knnframe.threads import heed_interrupt
+
 _STEPS, _ANCHORS, _REFERENCES = 30, 128, 1024
 _WEIGHT_RATE, _MAP_RATE, _SHARPNESS_RATE = 0.24, 0.04, 0.1
 #: The pull back to the start, in rows' worth of evidence.
@@ -59,6 +61,7 @@ def improve(examples: Examples, mixing: np.ndarray) -> tuple[np.ndarray, np.ndar
     first = _mapped(points[:_REFERENCES] * np.exp(logs.value)[origins], matrix.value)
     sharpness = _Adam(np.array([_first_sharpness(first)]), _SHARPNESS_RATE, 0)
     for step in range(_STEPS):
+        heed_interrupt()
         batch = (step * _ANCHORS + np.arange(min(n, _REFERENCES))) % n
         weighted = points.take(batch, axis=0)
         weighted *= np.exp(logs.value + sharpness.value)[origins]

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from knnframe.threads import heed_interrupt
+
 _BATCH, _RATE = 256, 0.02
 #: The penalties in rows' worth of evidence, for labels whose Brier score is `_USUAL_NOISE`. An
 #: input pays more for its way to the hidden layer, so that a linear rule stays linear.
@@ -54,6 +56,7 @@ def train_network(inputs: np.ndarray, targets: np.ndarray, n_hidden: int, n_step
     network, slopes = _shaped_as(untrained, weights), _shaped_as(untrained, gradient)
     noise = _USUAL_NOISE
     for step in range(n_steps):
+        heed_interrupt()
         batch = np.arange(step * _BATCH, step * _BATCH + min(n, _BATCH)) % n
         brier = _backpropagate(network, slopes, inputs.take(batch, 0), targets.take(batch, 0))
         noise += 0.1 * (brier - noise)
