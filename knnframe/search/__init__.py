@@ -8,8 +8,7 @@ in one fixed order of operations, so that all engines return the same bits.
     distance.py       a metric over weighted columns, and the float64 measure
     approximation.py  the float32 coordinates that filters use, and their error bound
     neighborhoods.py  the result, and the selection of the k nearest with their ties
-    index.py          feeds batches of queries to an engine
-    choice.py         which engine a job gets
+    index.py          chooses an engine, and feeds it batches of queries
     loading.py        when the kernels are loaded or compiled
     brute.py          the NumPy engines, for small jobs and for want of kernels
     compiled/         the numba engine: a kd-tree whose leaves are scanned by SIMD tiles

@@ -17,7 +17,7 @@ lazy from knnframe.search.compiled.jit import is_complete
 
 #: Seconds of NumPy's work from which the kernels are loaded, compiled by another process, and
 #: worth waiting for.
-LOADING, COMPILING, WAITING = 0.03, 2.0, 20.0
+LOADING, COMPILING, WAITING = 0.03, 2.0, 10.0
 #: Jobs cheaper than this never add up to a compilation, unless they share an index.
 SMALL = 0.05
 

@@ -69,18 +69,11 @@ class Neighborhoods(NamedTuple):
         rows, distances, kth = (field.take(positions, axis=0) for field in self[:3])
         if not len(self.extra_query):
             return Neighborhoods(rows, distances, kth, *self[3:])
-        starts, ends = self._extra_bounds(positions)
+        starts, ends = self.extra_query.searchsorted([positions, positions + 1])
         sizes = ends - starts
         query = np.repeat(np.arange(len(sizes)), sizes)
         entries = np.arange(len(query)) + (starts - np.cumsum(sizes) + sizes)[query]
         return Neighborhoods(rows, distances, kth, query, *(field[entries] for field in self[4:]))
-
-    def _extra_bounds(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if 16 * len(positions) < len(self.kth):
-            return tuple(self.extra_query.searchsorted([positions, positions + 1]))
-        sizes = np.bincount(self.extra_query, minlength=len(self.kth))
-        ends = np.cumsum(sizes)[positions]
-        return ends - sizes[positions], ends
 
     def narrow(self, k: int) -> Neighborhoods:
         """Give what a search for a smaller k gives. The search must have been ordered."""

@@ -221,7 +221,7 @@ def test_rows_that_a_shared_step_clips_are_still_found():
     rows[1:40, 3] += 500
     queries[:, 3] += np.linspace(0, 600, 20)
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=MINIMA)
-    assert engine.quantizer.shared_step * 2**15 < 500 * engine.quantizer.scales[3]
+    assert engine.tree.quantizer.shared_step * 2**15 < 500 * engine.tree.quantizer.scales[3]
     hoods = engine.search(queries, 5, Ignored(), ORDERED)
     assert_defined_answer(hoods, rows, tags, distance, queries, 5)
 
@@ -246,16 +246,16 @@ def test_no_candidate_is_dropped_when_the_integer_filter_lets_all_through(kind, 
 
 def test_precision_is_chosen_by_how_much_it_rules_out():
     rows, tags, distance, _ = make_case(5, "round", "euclidean", 6000, 1, 64)
-    assert Tiled(Space(rows, distance), tags, 3, threads=1).quantizer.kind in INTEGER_TILES
+    assert Tiled(Space(rows, distance), tags, 3, threads=1).tree.quantizer.kind in INTEGER_TILES
     rows[:, 0] += 1e7 * (np.arange(6000) % 3 - 1)
-    assert Tiled(Space(rows, distance), tags, 3, threads=1).quantizer.kind not in INTEGER_TILES
+    assert Tiled(Space(rows, distance), tags, 3, threads=1).tree.quantizer.kind not in INTEGER_TILES
 
 
 def test_approximations_with_a_dominant_column_are_rotated_and_lose_no_neighbour():
     rows, tags, distance, queries = make_case(7, "round", "euclidean", 2000, 20, 128)
     rows[:, 5] *= 100
     engine = Tiled(Space(rows, distance), tags, 5, threads=1, kind=INTEGER_TILES[0])
-    assert engine.quantizer.rotated
+    assert engine.tree.quantizer.rotated
     assert_defined_answer(
         engine.search(queries, 5, Ignored(), ORDERED), rows, tags, distance, queries, 5
     )

@@ -16,8 +16,7 @@ survive to the end are measured.
     radii.py         how far each query still has to look
     tiles.py         its inner loop: a few queries against a leaf
     rescore.py       a second, finer filter after int8 tiles
-    measure.py       the float64 measure
-    refine.py        the k nearest candidates, with their ties
+    refine.py        the float64 measure, and the k nearest candidates with their ties
     simd.py          vector operations, written in portable LLVM IR with builder.py
     jit.py           runs kernels, which compiler.py makes and cache.py keeps
     target.py        the CPU and the calling convention that they are made for

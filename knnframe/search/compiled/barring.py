@@ -10,7 +10,7 @@ import numpy as np
 
 from knnframe.search.compiled.jit import aligned, inlined, kernel
 from knnframe.search.compiled.packing import Tree, fetch_row, rows_ahead
-from knnframe.search.compiled.quantization import Quantizer, approximate
+from knnframe.search.compiled.quantization import approximate
 from knnframe.search.compiled.simd import enclose
 
 NO_TAG = -1
@@ -24,20 +24,18 @@ class Barring(NamedTuple):
     boxes: np.ndarray = aligned(0, 0, 0, 0)  # for each of them, the box of the node's other rows
 
 
-def prepare_barring(points: np.ndarray, tree: Tree, quantizer: Quantizer) -> Barring:
+def prepare_barring(points: np.ndarray, tree: Tree) -> Barring:
     """List the tags of a packed tree."""
     placed = np.append(tree.tags.take(tree.order), np.full(64, NO_TAG, np.int32))
     pairs = np.full((len(tree.nodes), 2), NO_TAG, np.int32)
     barring = Barring(placed, pairs, aligned(len(pairs), 2, *tree.boxes.shape[1:]))
     barring.boxes[..., : points.shape[1]] = np.inf
-    _enclose_others(points, tree, quantizer, barring, aligned(len(quantizer.caps)))
+    _enclose_others(points, tree, barring, aligned(len(tree.quantizer.caps)))
     return barring
 
 
 @kernel
-def _enclose_others(
-    points: np.ndarray, tree: Tree, quantizer: Quantizer, barring: Barring, approx: np.ndarray
-) -> None:
+def _enclose_others(points: np.ndarray, tree: Tree, barring: Barring, approx: np.ndarray) -> None:
     width, ahead = tree.boxes.shape[2], rows_ahead(points)
     for number in range(len(tree.nodes) - 1, -1, -1):
         node, pair, boxes = tree.nodes[number], barring.pairs[number], barring.boxes[number]
@@ -50,7 +48,7 @@ def _enclose_others(
             continue
         for position in range(node.start, node.stop):
             fetch_row(points, tree.order[min(position + ahead, len(tree.order) - 1)])
-            approximate(quantizer, points[tree.order[position]], approx)
+            approximate(tree.quantizer, points[tree.order[position]], approx)
             for side in range(2):
                 if barring.placed[position] != pair[side]:
                     enclose(boxes[side], approx, points.shape[1], width)

@@ -10,10 +10,9 @@ from knnframe.search.brute import Dense
 from knnframe.search.compiled import jit
 from knnframe.search.compiled.barring import Barring, prepare_barring
 from knnframe.search.compiled.duplicates import LAST
-from knnframe.search.compiled.measure import flatten, measure_all
 from knnframe.search.compiled.packing import build_tree, pack
 from knnframe.search.compiled.quantization import count_words, fit_quantizer
-from knnframe.search.compiled.refine import refine
+from knnframe.search.compiled.refine import flatten, measure_all, refine
 from knnframe.search.compiled.rescore import rescore
 from knnframe.search.compiled.target import WIDTH, check_array_layout
 from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16, MINIMA, SUMS_IN_INT16
@@ -66,16 +65,15 @@ class Tiled:
         if SUMS_IN_INT16 and kind is None and space.points.size < _CELLS_FOR_INT8 * k:
             kinds = [each for each in kinds if each != INT8]
         quantizer = fit_quantizer(space, self.flat.norm, max(kinds) >= INT16)
-        leaf_size = 256 if d <= 8 and k <= 40 else 512
+        leaf_size = 256 if d <= 16 and k <= 40 else 512
         bare = build_tree(
             self.flat.points, jit.c_array(tags, np.int32), quantizer, leaf_size, threads
         )
         self.stand_ins = bare.chains[:, LAST]
         for kind, finer in zip_longest(kinds, kinds[1:]):
-            self.quantizer = quantizer._replace(kind=kind, words=count_words(d, kind))
-            self.tree = pack(self.flat.points, bare, self.quantizer, threads)
+            self.tree = pack(self.flat.points, bare, kind, threads)
             #: The words that a query is expected to be compared with.
-            self._work = len(bare.order) * self.quantizer.words
+            self._work = len(bare.order) * self.tree.quantizer.words
             if finer is None and self._work * MOST_QUERIES <= MOST_WORK:
                 break
             if self._passes_trial(finer, k):
@@ -101,11 +99,11 @@ class Tiled:
         if effort.swept > _HARDLY_PRUNED * len(probes) * len(self.tree.order):
             # Boxes without columns are within every radius, and cost nothing to try.
             self.tree = self.tree._replace(boxes=jit.aligned(len(self.tree.nodes), 2, 0))
-        self._work = min(self._work, 4 * effort.swept * self.quantizer.words // len(probes))
+        self._work = min(self._work, 4 * effort.swept * self.tree.quantizer.words // len(probes))
         if finer is None:
             return True
         # In nanoseconds. A float32 word takes two operations.
-        words = count_words(d, finer) * (1 + (finer < INT16)) - self.quantizer.words
+        words = count_words(d, finer) * (1 + (finer < INT16)) - self.tree.quantizer.words
         saved, wanted = effort.swept * words * 0.15 / WIDTH, len(probes) * k
         rescoring = max(effort.rescored - wanted, 0) * (25 + 0.08 * d)
         return saved > rescoring + (effort.measured - wanted) * (30 + 0.4 * d)
@@ -152,9 +150,9 @@ class Tiled:
         left_out = np.full(m, -1) if ignored.row is None else ignored.row.astype(np.int64)
         barred = np.asarray(() if ignored.tag is None else ignored.tag, np.int32)
         if len(barred) and not len(self._barring.placed):
-            self._barring = prepare_barring(self.flat.points, self.tree, self.quantizer)
+            self._barring = prepare_barring(self.flat.points, self.tree)
         # Queries unlike the rows may escape the boxes that the trial went by.
-        most_swept = max(2 * MOST_WORK // self.quantizer.words, _FEWEST * len(self.tree.order))
+        most_swept = max(2 * MOST_WORK // self.tree.quantizer.words, _FEWEST * len(self.tree.order))
         while True:
             spare = self._spare
             capacity = m * min(2 * wanted + spare, len(self.tree.order))
@@ -162,15 +160,15 @@ class Tiled:
             room = MOST_CANDIDATES * min(1 + self.space.points.size // 2**22, 4)
             if capacity > room and m > 1:
                 return None
-            state = new_walk(self.tree, self.quantizer, m, wanted, barred, self._barring, capacity)
-            logged, swept = walk(self.tree, self.quantizer, queries, state, most_swept)
+            state = new_walk(self.tree, m, wanted, barred, self._barring, capacity)
+            logged, swept = walk(state, queries, most_swept)
             if swept > most_swept:
                 return None
             if logged >= 0:
                 self._spare = max(self._spare * 7 // 8, 2 * logged // m - wanted, 8)
                 rescored = 0
-                if self.quantizer.kind == INT8:
-                    logged, rescored = rescore(self.tree, state, logged)
+                if self.tree.quantizer.kind == INT8:
+                    logged, rescored = rescore(state, logged)
                 hoods, measured = refine(
                     self.flat, self.tree, state.log[:logged], queries, left_out, k, detail
                 )

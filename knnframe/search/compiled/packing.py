@@ -6,7 +6,13 @@ import numpy as np
 
 from knnframe.search.compiled.duplicates import REMAINING, collapse
 from knnframe.search.compiled.jit import aligned, inlined, kernel, view
-from knnframe.search.compiled.quantization import Quantizer, approximate, quantize, write_fine
+from knnframe.search.compiled.quantization import (
+    Quantizer,
+    approximate,
+    count_words,
+    quantize,
+    write_fine,
+)
 from knnframe.search.compiled.simd import enclose, prefetch
 from knnframe.search.compiled.tiles import INT8, INT16, PANEL, TRAILER
 from knnframe.search.compiled.tree import grow, sort_by_leaf
@@ -19,6 +25,7 @@ _FETCHED = 1024
 class Tree(NamedTuple):
     """The rows, ready for a walk."""
 
+    quantizer: Quantizer
     nodes: np.ndarray
     depth: int
     order: np.ndarray  # the row at each position
@@ -52,24 +59,26 @@ def build_tree(
     copies = chains[order if len(chains) else order[:0], REMAINING]
     empty = aligned(0, 0, 0)
     n_tags, fine = int(tags.max()) + 1, aligned(0, 0)
-    return Tree(nodes, depth, order, tags, n_tags, chains, copies, empty, empty, fine)
+    return Tree(quantizer, nodes, depth, order, tags, n_tags, chains, copies, empty, empty, fine)
 
 
-def pack(points: np.ndarray, tree: Tree, quantizer: Quantizer, threads: int) -> Tree:
-    """Give the tree with its boxes and panels."""
+def pack(points: np.ndarray, tree: Tree, kind: int, threads: int) -> Tree:
+    """Give the tree with its boxes, and its panels for one kind of tile."""
+    quantizer = tree.quantizer._replace(kind=kind, words=count_words(points.shape[1], kind))
     nodes, width = tree.nodes, len(quantizer.caps)
     leaves = np.flatnonzero(nodes["cut"] == np.inf)
     leaves = leaves[np.argsort(nodes["rank"][leaves])]
     last = nodes[leaves[-1]]
     n_panels = int(last["panel"] + (last["stop"] - last["start"] + PANEL - 1) // PANEL)
     tree = tree._replace(
+        quantizer=quantizer,
         boxes=aligned(len(nodes), 2, width),
         panels=aligned(n_panels, quantizer.words, PANEL),
-        fine=aligned(len(tree.order) * (quantizer.kind == INT8), (points.shape[1] + 3) // 2),
+        fine=aligned(len(tree.order) * (kind == INT8), (points.shape[1] + 3) // 2),
     )
 
     def fill(span: slice) -> None:
-        _fill(points, tree, quantizer, leaves[span], aligned(width), aligned(quantizer.words))
+        _fill(points, tree, leaves[span], aligned(width), aligned(quantizer.words))
 
     leaves_per_task = len(leaves) * _CELLS_PER_TASK // (len(tree.order) * width)
     thread_map(fill, spans(len(leaves), leaves_per_task), threads)
@@ -79,14 +88,9 @@ def pack(points: np.ndarray, tree: Tree, quantizer: Quantizer, threads: int) -> 
 
 @kernel
 def _fill(
-    points: np.ndarray,
-    tree: Tree,
-    quantizer: Quantizer,
-    leaves: np.ndarray,
-    approx: np.ndarray,
-    code: np.ndarray,
+    points: np.ndarray, tree: Tree, leaves: np.ndarray, approx: np.ndarray, code: np.ndarray
 ) -> None:
-    d = points.shape[1]
+    d, quantizer = points.shape[1], tree.quantizer
     words = view(approx if quantizer.kind < INT16 else code, np.uint32)
     signed = quantizer.words - TRAILER if quantizer.kind == INT8 else 0
     ahead = rows_ahead(points)

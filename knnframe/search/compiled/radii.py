@@ -20,7 +20,7 @@ class Radii(NamedTuple):
     """The radii of m queries."""
 
     k: int
-    growth: np.ndarray  # (1,) the factor from a bound to a radius, as in approximation.py
+    growth: float  # the factor from a bound to a radius, as in approximation.py
     slack: np.ndarray  # (m,) twice that of approximation.py
     code_error: np.ndarray  # (m,) twice the error of the query's code
     radius: np.ndarray  # (m,) no row beyond it matters
@@ -32,9 +32,9 @@ class Radii(NamedTuple):
 def new_radii(m: int, k: int, error: float) -> Radii:
     """Set memory aside. A kernel must `forget` each query's bounds, and fill in the rest."""
     room = k if k <= _MOST_IN_ORDER else k + k // 2
-    uppers, growth = aligned(m, room + -room % WIDTH), np.array([1 + 3 * error], np.float32)
+    uppers, piled = aligned(m, room + -room % WIDTH), np.empty(m, np.int64)
     slack, code_error, radius, bound = np.zeros((4, m), np.float32)
-    return Radii(k, growth, slack, code_error, radius, bound, uppers, np.empty(m, np.int64))
+    return Radii(k, 1 + 3 * error, slack, code_error, radius, bound, uppers, piled)
 
 
 @inlined
@@ -78,7 +78,7 @@ def settle(radii: Radii, q: int) -> None:
 @inlined
 def shrink(radii: Radii, q: int, bound: Any) -> None:
     """Shorten a radius, given that k rows are within `bound`."""
-    radius = (bound + radii.slack[q] + radii.code_error[q]) * radii.growth[0]
+    radius = (bound + radii.slack[q] + radii.code_error[q]) * np.float32(radii.growth)
     if bound <= np.float32(TRUSTED):
         radii.radius[q] = min(radii.radius[q], radius)
 

@@ -7,7 +7,7 @@ search. An int16 copy of the rows is a quarter of that size, and rules out nearl
 import numpy as np
 
 from knnframe.search.compiled.jit import inlined, kernel, reordered, view
-from knnframe.search.compiled.packing import Tree, fetch_row
+from knnframe.search.compiled.packing import fetch_row
 from knnframe.search.compiled.radii import forget, offer, settle
 from knnframe.search.compiled.walk import WalkState, prune
 
@@ -17,12 +17,12 @@ _AHEAD = 4
 
 
 @kernel
-def rescore(tree: Tree, state: WalkState, logged: int) -> tuple[int, np.int64]:
+def rescore(state: WalkState, logged: int) -> tuple[int, np.int64]:
     """Tighten a walk's bounds. Count the candidates that are left, and those that were tried.
 
     The k likeliest of each query go first, which puts many of the others outside the radius.
     """
-    radii, done = state.radii, np.int64(0)
+    tree, radii, done = state.tree, state.radii, np.int64(0)
     for is_first in (True, False):
         start, done = done, _bring_forward(state, done, logged, is_first)
         for q in range(len(radii.bound) * is_first):

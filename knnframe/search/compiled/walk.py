@@ -8,7 +8,7 @@ from knnframe.search.approximation import FLOOR, ROUNDING, TRUSTED
 from knnframe.search.compiled.barring import NO_TAG, Barring, box_without
 from knnframe.search.compiled.jit import aligned, inlined, kernel, view
 from knnframe.search.compiled.packing import Tree
-from knnframe.search.compiled.quantization import Quantizer, approximate, quantize
+from knnframe.search.compiled.quantization import approximate, quantize
 from knnframe.search.compiled.radii import (
     Radii,
     bisect,
@@ -19,13 +19,7 @@ from knnframe.search.compiled.radii import (
     shrink,
     tighten,
 )
-from knnframe.search.compiled.simd import (
-    GROUPS,
-    differing,
-    kth_of_minima,
-    lowest_bit,
-    near_box,
-)
+from knnframe.search.compiled.simd import GROUPS, differing, kth_of_minima, lowest_bit, near_box
 from knnframe.search.compiled.tiles import (
     ERROR,
     HIT_WORDS,
@@ -47,6 +41,7 @@ CANDIDATE = np.dtype([("query", "u4"), ("position", "u4"), ("lower", "f4"), ("up
 class WalkState(NamedTuple):
     """The memory of one walk, for m queries."""
 
+    tree: Tree
     radii: Radii
     barred: np.ndarray  # (m,) a tag whose rows do not count; or empty
     barring: Barring
@@ -60,21 +55,16 @@ class WalkState(NamedTuple):
 
 
 def new_walk(
-    tree: Tree,
-    quantizer: Quantizer,
-    m: int,
-    k: int,
-    barred: np.ndarray,
-    barring: Barring,
-    capacity: int,
+    tree: Tree, m: int, k: int, barred: np.ndarray, barring: Barring, capacity: int
 ) -> WalkState:
     """Set memory aside for a walk that may keep `capacity` candidates."""
     return WalkState(
-        new_radii(m, k, quantizer.error),
+        tree,
+        new_radii(m, k, tree.quantizer.error),
         barred,
         barring,
-        aligned(m, len(quantizer.caps)),
-        np.empty((m, quantizer.words), np.float32),
+        aligned(m, len(tree.quantizer.caps)),
+        np.empty((m, tree.quantizer.words), np.float32),
         np.empty(m * (tree.depth + 2) + 1, np.uint32),
         np.empty((2 * tree.depth + 1, 7), np.int64),
         aligned(MANY, SWEEP),
@@ -84,9 +74,7 @@ def new_walk(
 
 
 @kernel
-def walk(
-    tree: Tree, quantizer: Quantizer, queries: np.ndarray, state: WalkState, most_swept: int
-) -> tuple[int, int]:
+def walk(state: WalkState, queries: np.ndarray, most_swept: int) -> tuple[int, int]:
     """Count the candidates at the start of the log, and the pairs swept.
 
     The walk gives up, with -1 candidates, if they do not fit or if it passes `most_swept`.
@@ -95,23 +83,23 @@ def walk(
     it, and two of queries that have seen their own leaf, and come in if its box is near enough.
     """
     m, lists, logged, swept = len(queries), state.lists, 0, 0
-    _start(quantizer, queries, state)
+    _start(state, queries)
     zero = np.int64(0)
     pending = _push(state.visits, zero, (zero, zero, m, m, m, zero, zero))
     while pending:
         pending -= 1
         visit = state.visits[pending]
         number, home, home_end, start = visit[0], visit[1], visit[2], visit[4]
-        node, end = tree.nodes[number], start
+        node, end = state.tree.nodes[number], start
         for stretch in (3, 5):
             ids = lists[visit[stretch] : visit[stretch + 1]]
-            end = _admit(tree, quantizer, state, number, ids, end)
+            end = _admit(state, number, ids, end)
         if end == start and home == home_end:
             continue
         if node.left == number:
             for i in range(home, home_end):
                 lists[end], end = lists[i], end + 1
-            logged = _scan_leaf(tree, quantizer, state, node, lists[start:end], logged)
+            logged = _scan_leaf(state, node, lists[start:end], logged)
             swept += (end - start) * (np.int64(node.stop) - node.start)
             if logged < 0 or swept > most_swept:
                 return -1, swept
@@ -137,8 +125,8 @@ def _push(visits: np.ndarray, pending: int, fields: tuple) -> int:
 
 
 @inlined
-def _start(quantizer: Quantizer, queries: np.ndarray, state: WalkState) -> None:
-    d = queries.shape[1]
+def _start(state: WalkState, queries: np.ndarray) -> None:
+    d, quantizer = queries.shape[1], state.tree.quantizer
     for q in range(len(queries)):
         approx, code = state.approx[q], state.codes[q]
         approximate(quantizer, queries[q], approx)
@@ -162,10 +150,9 @@ def _start(quantizer: Quantizer, queries: np.ndarray, state: WalkState) -> None:
 
 
 @inlined
-def _admit(
-    tree: Tree, quantizer: Quantizer, state: WalkState, number: int, ids: np.ndarray, end: int
-) -> int:
+def _admit(state: WalkState, number: int, ids: np.ndarray, end: int) -> int:
     """Add to the lists, at `end`, the queries that have the box within the radius."""
+    tree, quantizer = state.tree, state.tree.quantizer
     box, width, first = tree.boxes[number], tree.boxes.shape[2], 0
     # A barred query has a box of its own.
     step = 1 if len(state.barred) else 64
@@ -188,10 +175,8 @@ def _admit(
 
 
 @inlined
-def _scan_leaf(
-    tree: Tree, quantizer: Quantizer, state: WalkState, node: Any, ids: np.ndarray, logged: int
-) -> int:
-    full = len(state.log) - MANY * SWEEP
+def _scan_leaf(state: WalkState, node: Any, ids: np.ndarray, logged: int) -> int:
+    tree, quantizer, full = state.tree, state.tree.quantizer, len(state.log) - MANY * SWEEP
     stop: Any = np.int64(node.stop)
     for position in range(node.start, node.stop, SWEEP):
         panels = tree.panels[node.panel + (position - np.int64(node.start)) // PANEL :]
@@ -210,75 +195,71 @@ def _scan_leaf(
             is_new = state.radii.radius[group[len(group) - 1]] == np.inf
             seeded = is_new and not seeded and size > state.radii.k + 8
             if seeded:
-                _seed(quantizer, state, panels, state.barring.placed[position:], size, group)
+                _seed(state, panels, position, size, group)
                 continue
             while words:
                 word, words = lowest_bit(words), words & (words - 1)
                 q = group[word // HIT_WORDS]
-                logged = _log_hits(tree, quantizer, state, panels, position, q, word, logged)
+                logged = _log_hits(state, panels, position, q, word, logged)
             first += MANY
     return logged
 
 
 @inlined
-def _seed(
-    quantizer: Quantizer,
-    state: WalkState,
-    panels: np.ndarray,
-    tags: np.ndarray,
-    size: int,
-    ids: np.ndarray,
-) -> None:
-    """Shrink the queries' radii from the last sweep's keys."""
-    k, trailer, error = state.radii.k, quantizer.words - TRAILER, np.float32(0)
-    if quantizer.kind >= INT16:
-        for i in range(size):
-            error = max(error, panels[i // PANEL, trailer + ERROR, i % PANEL])
+def _seed(state: WalkState, panels: np.ndarray, first: int, size: int, ids: np.ndarray) -> None:
+    """Shrink the queries' radii from the last sweep, whose first row is at position `first`."""
+    k, error = state.radii.k, np.float32(0)
+    for i in range(size if state.tree.quantizer.kind >= INT16 else 0):
+        error = max(error, _row_error(panels, i))
     for slot in range(len(ids)):
         q, keys = ids[slot], state.keys[slot]
-        if len(state.barred):
-            barred = state.barred[q]
-            for i in range(size):
-                keys[i] = np.float32(np.inf) if tags[i] == barred else keys[i]
-        own = state.codes[q, trailer + OWN] if quantizer.kind >= INT16 else np.float32(0)
-        few = 3 * k <= 2 * GROUPS
-        kth = kth_of_minima(keys, size, k) if few else bisect(keys, size, k, k // 8, -own)
-        if quantizer.norm == SQUARES:
-            shrink(state.radii, q, np.sqrt(max(kth + own + error * error, np.float32(0))) + error)
+        for i in range(size if len(state.barred) else 0):
+            is_barred = state.barring.placed[first + i] == state.barred[q]
+            keys[i] = np.float32(np.inf) if is_barred else keys[i]
+        if 3 * k <= 2 * GROUPS:
+            kth = kth_of_minima(keys, size, k)
         else:
-            shrink(state.radii, q, max(kth + own, np.float32(0)) + error)
+            kth = bisect(keys, size, k, k // 8, -_own_term(state, q))
+        shrink(state.radii, q, _distance(state, q, kth, error) + error)
 
 
 @inlined
 def _log_hits(
-    tree: Tree,
-    quantizer: Quantizer,
-    state: WalkState,
-    panels: np.ndarray,
-    position: int,
-    q: int,
-    word: int,
-    logged: int,
+    state: WalkState, panels: np.ndarray, first: int, q: int, word: int, logged: int
 ) -> int:
-    """Log the hits in one word from the last sweep, whose first row is at `position`."""
-    trailer = np.uint32(quantizer.words - TRAILER)
-    bits, keys = state.hits[word], state.keys[word // HIT_WORDS]
+    """Log the hits in one word from the last sweep, whose first row is at position `first`."""
+    tree, bits, keys = state.tree, state.hits[word], state.keys[word // HIT_WORDS]
     if len(state.barred):
-        bits &= differing(state.barring.placed, position + word % HIT_WORDS * 64, state.barred[q])
+        bits &= differing(state.barring.placed, first + word % HIT_WORDS * 64, state.barred[q])
     while bits:
         i, bits = np.uint32(word % HIT_WORDS * 64 + lowest_bit(bits)), bits & (bits - 1)
-        key, error = keys[i], np.float32(0)
-        if quantizer.kind >= INT16:
-            error = panels[i // PANEL, trailer + ERROR, i % PANEL]
-            key += error * error if quantizer.norm == SQUARES else np.float32(0)
-            key = max(key + state.codes[q, trailer + OWN], np.float32(0))
-        distance = np.sqrt(key) if quantizer.norm == SQUARES else key
+        error = _row_error(panels, i) if tree.quantizer.kind >= INT16 else np.float32(0)
+        distance = _distance(state, q, keys[i], error)
         entry, logged, upper = state.log[logged], logged + 1, distance + error
-        entry.query, entry.position = q, position + i
+        entry.query, entry.position = q, first + i
         entry.lower, entry.upper = distance - error, upper
-        offer(state.radii, q, upper, tree.copies[position + i] if len(tree.copies) else 1)
+        offer(state.radii, q, upper, tree.copies[first + i] if len(tree.copies) else 1)
     tighten(state.radii, q)
     return logged
+
+
+@inlined
+def _row_error(panels: np.ndarray, i: int) -> Any:
+    return panels[i // PANEL, panels.shape[1] - TRAILER + ERROR, i % PANEL]
+
+
+@inlined
+def _own_term(state: WalkState, q: int) -> Any:
+    is_integer = state.tree.quantizer.kind >= INT16
+    return state.codes[q, state.codes.shape[1] - TRAILER + OWN] if is_integer else np.float32(0)
+
+
+@inlined
+def _distance(state: WalkState, q: int, key: Any, error: Any) -> Any:
+    """Give the distance between two codes, from a tile's key and the row's error."""
+    if state.tree.quantizer.norm == SQUARES:
+        return np.sqrt(max(key + error * error + _own_term(state, q), np.float32(0)))
+    return max(key + _own_term(state, q), np.float32(0))
 
 
 @inlined
