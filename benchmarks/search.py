@@ -88,6 +88,12 @@ GROUPS = {
         Case("clustered", 300 * K, 0, 3, loo=True),
         Case("clustered", 10 * K, 2 * K, 4, k="half"),
     ],
+    "large k": [
+        Case("clustered", 100 * K, 20 * K, 4, k=100),
+        Case("clustered", 100 * K, 20 * K, 8, k=50),
+        Case("heavy clusters", 100 * K, 10 * K, 12, k=200),
+        Case("clustered", 100 * K, 10 * K, 30, k=200),
+    ],
     "tables": [Case(name) for name in TABLES],
 }
 

@@ -120,6 +120,18 @@ def test_half_the_rows_and_all_of_them(metric, k):
     assert_all_agree(*make_case(1, "tenths", metric, 600, 5, 4), k)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("d", [2, 20])
+def test_a_k_whose_bounds_pile_up_in_any_order(kind, d):
+    assert_all_agree(*make_case(d, kind, "euclidean", 3000, 12, d), 150, checked=3)
+
+
+def test_a_pile_of_bounds_ends_with_few_stray_candidates():
+    rows, tags, distance, queries = make_case(1, "round", "euclidean", 20_000, 50, 6)
+    effort = Tiled(Space(rows, distance), tags, 200, threads=1).effort(queries, 200)
+    assert effort.measured < 202 * len(queries)
+
+
 @pytest.mark.parametrize("d", [1, 7, 40])
 def test_a_large_offset_costs_no_digit(d):
     rows = np.full((2, d), 1.7e9)

@@ -52,9 +52,9 @@ def offer(radii: Radii, q: int, upper: Any, copies: int) -> None:
     if k <= _MOST_IN_ORDER:
         insert(uppers, k, upper, copies)
         return
-    for _ in range(min(copies, k)):
+    for _ in range(min(copies, k) if upper < radii.bound[q] else 0):
         uppers[radii.piled[q]] = upper
-        radii.piled[q] += upper < radii.bound[q]
+        radii.piled[q] += 1
         if radii.piled[q] == len(uppers):
             _cut_back(radii, q, k // 16)
 

@@ -86,7 +86,7 @@ class _Workspace(NamedTuple):
     measured: np.ndarray  # rows, for one query
     distances: np.ndarray
     copies: np.ndarray
-    scratch: np.ndarray  # (3, padded k)
+    scratch: np.ndarray  # (4, padded k)
     heads: np.ndarray  # a count for each tag
 
 
@@ -101,7 +101,9 @@ def refine(
 ) -> tuple[Neighborhoods, int]:
     """Turn a walk's candidates into neighbourhoods. Also count the rows that were measured."""
     m, logged = len(queries), len(log)
-    most = min(logged, len(tree.order))
+    # Unless a candidate stands for several rows, each query takes k of them.
+    spare = logged if len(tree.chains) else logged - m * k
+    most = min(spare + k, len(tree.order))
     work = _Workspace(
         *(queries, left_out, k, detail, tree.chains),
         np.zeros(m, np.int64),
@@ -109,10 +111,10 @@ def refine(
         np.empty(most, np.int64),
         np.empty(most),
         np.empty(most, np.int64),
-        aligned(3, (k // WIDTH + 1) * WIDTH, dtype=np.float64),
+        aligned(4, (k // WIDTH + 1) * WIDTH, dtype=np.float64),
         np.zeros(tree.n_tags if detail == COUNTS else 0, np.int32),
     )
-    extras = [np.empty(logged, field.dtype) for field in NO_EXTRAS]
+    extras = [np.empty(spare, field.dtype) for field in NO_EXTRAS]
     out = Neighborhoods(np.empty((m, k), np.int64), np.zeros((m, k)), np.zeros(m), *extras)
     spilled, measured = _refine(flat, tree, log, work, out)
     return Neighborhoods(*out[:3], *(extra[:spilled].copy() for extra in extras)), measured
@@ -286,15 +288,16 @@ def _put_in_order(
     """Order the rows by distance, up to `tied`, and then by number."""
     k, keys, numbers, gaps = len(rows), view(scratch[0], np.float32), scratch[1], scratch[2]
     # Counting the smaller keys places a row with no branch. Its index makes each key unique.
-    bits, spare = view(scratch[0], np.int32), 1
+    bits, places, spare = view(scratch[0], np.int32), view(scratch[3], np.int64), 1
     while spare < k:
         spare *= 2
     for i in range(k):
         keys[i], numbers[i], gaps[i] = min(min(distances[i], tied), 1e38), rows[i], distances[i]
         bits[i] = (bits[i] + _LEAST_NORMAL) & -spare | i
     for i in range(k):
-        place = count_up_to(keys, k, keys[i]) - 1
-        rows[place], distances[place] = numbers[i], gaps[i]
+        places[i] = count_up_to(keys, k, keys[i]) - 1
+    for i in range(k):
+        rows[places[i]], distances[places[i]] = numbers[i], gaps[i]
     # Those keys were rounded, so an insertion sort finishes.
     for i in range(1, k):
         row, gap, at = rows[i], distances[i], i

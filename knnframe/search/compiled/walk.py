@@ -69,7 +69,7 @@ def new_walk(
         np.empty((2 * tree.depth + 1, 7), np.int64),
         aligned(MANY, SWEEP),
         aligned(MANY * HIT_WORDS, dtype=np.int64),
-        np.empty(capacity * 3 // 2 + MANY * SWEEP, CANDIDATE),
+        np.empty(capacity * 2 + MANY * SWEEP, CANDIDATE),
     )
 
 
@@ -184,7 +184,7 @@ def _scan_leaf(state: WalkState, node: Any, ids: np.ndarray, logged: int) -> int
         while first < len(ids):
             if logged > full:
                 logged = prune(state, logged)
-                if 3 * logged > 2 * full:
+                if 2 * logged > full:
                     return -1
             group = ids[first : first + MANY]
             words = sweep(
@@ -266,9 +266,13 @@ def _distance(state: WalkState, q: int, key: Any, error: Any) -> Any:
 def prune(state: WalkState, logged: int) -> int:
     """Drop the candidates that have fallen outside the radius."""
     kept, entries = 0, view(state.log, np.complex128)
-    for i in range(logged):
-        entry = state.log[i]
-        within = entry.lower <= state.radii.radius[entry.query]
-        entries[kept] = entries[i]
-        kept += within
+    # Deciding for many before moving any lets the loads overlap.
+    for first in range(0, logged, 64):
+        bits = 0
+        for i in range(min(logged - first, 64)):
+            entry = state.log[first + i]
+            bits |= np.int64(entry.lower <= state.radii.radius[entry.query]) << i
+        while bits:
+            entries[kept] = entries[first + lowest_bit(bits)]
+            kept, bits = kept + 1, bits & (bits - 1)
     return kept
