@@ -268,7 +268,7 @@ def prune(state: WalkState, logged: int) -> int:
     kept, entries = 0, view(state.log, np.complex128)
     # Deciding for many before moving any lets the loads overlap.
     for first in range(0, logged, 64):
-        bits = 0
+        bits = np.int64(0)
         for i in range(min(logged - first, 64)):
             entry = state.log[first + i]
             bits |= np.int64(entry.lower <= state.radii.radius[entry.query]) << i
