@@ -38,7 +38,7 @@ _WITHOUT_BARE_WORDS = re.compile(
 _SAMPLE_WORDS = 2000
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 30
-_BLOCK_BYTES = 2**21
+_BLOCK_BYTES = 2**20
 _MOST_BATCH_BYTES = _LONGEST_LINE = 2**24
 #: Beyond its text, a cell takes an offset, a number, and that number's copy in the frame.
 _BYTES_A_CELL = 20
@@ -68,13 +68,15 @@ class Delimited(Grid):
         self.quotes_text = _quotes_all_text(head)
         self.head = self._rows(head, range(1, 1 + count_lines(head)))
         self.row_bytes = len(head) / max(len(self.head), 1)
+        # Each block becomes a chunk of each column, and later steps pay by the chunk.
+        self.block_bytes = _BLOCK_BYTES * (4 if self.layout.width > 100 else 1)
 
     def encoding(self) -> str | None:
         return self.codec and _ENCODINGS.get(self.codec, self.codec)
 
     def batches(self, n_rows: int) -> Iterator[GridRows]:
         size = int(min(max(n_rows * self.row_bytes, 1), _MOST_BATCH_BYTES))
-        count = -(-size // _BLOCK_BYTES)
+        count = -(-size // self.block_bytes)
         return map(self._all_rows, batched(self._blocks(size // count), count, strict=False))
 
     def whole(self) -> GridRows:
@@ -99,7 +101,7 @@ class Delimited(Grid):
         head = b""
         for block, lines in self._blocks(_HEAD_BYTES):
             head += block
-            is_enough = lines.stop > _HEAD_LINES or len(head) > 2 * _BLOCK_BYTES
+            is_enough = lines.stop > _HEAD_LINES or len(head) > 4 * _BLOCK_BYTES
             lacks_data = is_arff(head) and not re.search(rb"(?i)@data\s+\S", head)
             if len(head) > _HEAD_BYTES and is_enough and not lacks_data:
                 break
@@ -109,8 +111,7 @@ class Delimited(Grid):
         """Stop before the memory is full, since Arrow's parser would end the process."""
         growth, held = 1 + _BYTES_A_CELL * self.layout.width / self.row_bytes, 0
         check_room(self.name, growth * (stored := self.source.path.stat().st_size))
-        # Each block becomes a chunk of each column, and later steps pay by the chunk.
-        for block, lines in self._blocks(_BLOCK_BYTES * (2 if self.layout.width > 100 else 1)):
+        for block, lines in self._blocks(self.block_bytes):
             if (held := held + len(block)) > stored:  # The file is compressed.
                 check_room(self.name, (growth - 1) * held)
             yield block, lines
@@ -122,8 +123,8 @@ class Delimited(Grid):
             for block in _whole_rows(self._decoded(size), self.name):
                 if self.codec:
                     pa.scalar(block).cast(pa.string())  # The fastest check that it is UTF-8.
-                lines = range(lines.stop, lines.stop + count_lines(block))
-                yield block.removeprefix(codecs.BOM_UTF8), lines
+                    block = _without_boms(block) if b"\xef" in block else block
+                yield block, (lines := range(lines.stop, lines.stop + count_lines(block)))
         except UnicodeError, pa.ArrowInvalid:
             is_binary = self.codec == "cp1252" and not self.options.encoding
             raise self._not_a_table() if is_binary else self._mixed() from None
@@ -169,6 +170,11 @@ def _encoding_of(chunk: bytes) -> str:
 def _has_utf8(chunk: bytes) -> bool:
     text = chunk.decode(errors="ignore")
     return not text.isascii() and _UTF8_TEXT.search(text) is not None
+
+
+def _without_boms(block: bytes) -> bytes:
+    """Each of several joined files may have brought its byte order mark."""
+    return block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
 
 def _whole_rows(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:

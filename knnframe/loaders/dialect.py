@@ -4,9 +4,11 @@ The one CSV parser is Arrow's. A dialect that it does not know is first rewritte
 """
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,11 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from knnframe.errors import KnnframeError
-from knnframe.loaders.grid import GridRows, Record, cells_of, positions
+from knnframe.loaders.grid import SURPLUS, GridRows, Record, cells_of, positions
 from knnframe.loaders.layout import first_records, usual_width
 from knnframe.loaders.markers import QUOTED_NA
 from knnframe.loaders.numbers import is_number
-from knnframe.loaders.source import check_room, check_width
+from knnframe.loaders.source import check_width
 
 #: In order of preference, since a comma is more often inside a cell than the others are.
 SEPARATORS = {
@@ -67,9 +69,6 @@ class Dialect:
     def rewritten(self, block: bytes) -> bytes:
         """Turn text into standard CSV, line for line."""
         quote, delimiter = self.quote.encode(), re.escape(self.delimiter).encode()
-        if b"\xef" in block:
-            # Each of several joined files may have brought its byte order mark.
-            block = block.replace(b"\n\xef\xbb\xbf", b"\n")
         if self.is_wrapped:
             lines = unix_text(block).split("\n")
             block = "\n".join(_unwrapped(line) or line.rstrip(";") for line in lines).encode()
@@ -95,10 +94,10 @@ class Dialect:
         return re.sub(cell_start, lambda at: self.delimiter * bool(at[1]) + (at[2] or ""), text)
 
     def split(self, block: bytes, lines: range, width: int, name: str) -> GridRows:
-        """Split text into `width` columns, or more if a row has more. Empty lines are no rows."""
+        """Split text into rows of `width` cells. Empty lines are no rows."""
         text = self.rewritten(block)
-        table = self._table(text, width, len(lines), name)
-        if len(table) == len(lines) and not (self.quote.encode() in text and _ends_open(table)):
+        table = self._table(text, width, name)
+        if len(table) == len(lines) and not _ends_open(table):
             return GridRows(table, pd.Index(lines))
         if b"\r" in block:
             return self.split(unix_text(block).encode(), lines, width, name)
@@ -109,21 +108,33 @@ class Dialect:
         """Go through the rows at the top of a file, whatever their widths."""
         text = self.rewritten(unix_text(head).encode())
         texts = text.decode().split("\n")
-        width = 1 + max(line.count(self.delimiter) for line in texts)
-        table = self._table(text, width, len(texts), name)
+        width = 1 + median_low(line.count(self.delimiter) for line in texts)
+        table = self._table(text, width, name)
         for line, cells in zip(self._starts(table, texts, 1, name), cells_of(table), strict=True):
             yield Record(line, cells, texts[line - 1].startswith(self.quote))
 
-    def _table(self, text: bytes, width: int, n_lines: int, name: str) -> pa.Table:
-        check_width(name, width)
-        check_room(name, 12 * width * n_lines)
-        wider = []
+    def _table(self, text: bytes, width: int, name: str) -> pa.Table:
+        """Arrow pads short rows but rejects long ones, so those of each length are parsed apart."""
+        long: dict[int, dict[int, str]] = defaultdict(dict)
 
-        def note_width(row: csv.InvalidRow) -> str:
-            wider.append(row.actual_columns)
+        def set_aside(row: csv.InvalidRow) -> str:
+            long[row.actual_columns][row.number - 1] = row.text
             return "skip"
 
-        table = csv.read_csv(
+        parts = [self._parsed(text, width, name, set_aside)]
+        if not long:
+            return parts[0]
+        for count, rows in long.items():
+            table = self._parsed("\n".join(rows.values()).encode(), count, name)
+            surplus = pc.binary_join_element_wise(*table.columns[width:], SURPLUS)
+            parts.append(table.select(range(width)).append_column(SURPLUS, surplus))
+        table = pa.concat_tables(parts, promote_options="default")
+        moved = [at for rows in long.values() for at in rows]
+        return table.take(np.append(np.delete(np.arange(len(table)), moved), moved).argsort())
+
+    def _parsed(self, text: bytes, width: int, name: str, long: Callable | None = None) -> pa.Table:
+        check_width(name, width)
+        return csv.read_csv(
             pa.BufferReader(text or b"\n"),
             csv.ReadOptions(
                 use_threads=False, column_names=positions(width), block_size=len(text) + 1
@@ -132,17 +143,16 @@ class Dialect:
                 delimiter=self.delimiter,
                 quote_char=self.quote,
                 newlines_in_values=True,
-                invalid_row_handler=note_width,
+                invalid_row_handler=long,
                 pad_short_rows=True,
             ),
             csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
         )
-        return self._table(text, max(wider), n_lines, name) if wider else table
 
     def _starts(self, table: pa.Table, texts: list[str], first: int, name: str) -> Iterator[int]:
         """Find each row's line, among empty lines and cells of several lines."""
         breaks, at = np.zeros(len(table), int), 0
-        if len(table) < len(texts) - texts.count("") or (len(table) and _ends_open(table)):
+        if len(table) < len(texts) - texts.count("") or _ends_open(table):
             for cells in table.columns:
                 breaks += pc.count_substring(cells, "\n").fill_null(0)
         for height in (breaks + 1).tolist():
@@ -170,7 +180,9 @@ class Dialect:
 
 def _ends_open(table: pa.Table) -> bool:
     """Whether the last cell holds its line's end, as it does if its quote is never closed."""
-    return next(cells_of(table[-1:]))[-1].endswith(("\r", "\n"))
+    columns = reversed(range(table.num_columns)) if len(table) else ()
+    present = (cell.as_py() for at in columns if (cell := table.column(at)[-1]).is_valid)
+    return next(present, "").endswith(("\r", "\n"))
 
 
 def unix_text(block: bytes) -> str:

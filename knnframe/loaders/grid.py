@@ -19,6 +19,8 @@ from knnframe.threads import spans
 
 #: What a comment may start with.
 MARKS = ("#", "%", "//", "```")
+#: The name of a last column with the cells that long rows have too many, and what joins them.
+SURPLUS = "\x1f"
 _FOOTNOTE = (
     r"(?is:\(\d+ rows?\b.*\)|(?:(?:data )?sources?|notes?|quelle|.{0,2}来源|备?注) ?[:：].*)"
 )
@@ -70,7 +72,7 @@ class Record(NamedTuple):
 class GridRows:
     """Rows as columns of text, the line of each, and the rows that were skipped among them.
 
-    Until a `Layout` has taken their data, the cells that a short row lacks are null.
+    Until a `Layout` has taken their data, a short row has nulls, and a long one a `SURPLUS`.
     """
 
     table: pa.Table
@@ -147,7 +149,7 @@ class Layout:
         first, last = table.column(0), tidied(table.column(self.used - 1))
         # A row that is too short or too long, or lacks a trailing separator.
         signs = [table.column(self.width - 1).is_null()]
-        signs += [cells.is_valid() for cells in table.columns[self.width : self.width + 1]]
+        signs += [cells.is_valid() for cells in table.columns[self.width :]]
         signs += [pc.equal(last, name) for name in self._repeatable[-1:]]
         if any_of(may_be_remark := pc.or_(pc.equal(last, ""), self.used == 1)):
             is_odd = matches(tidied(first), f"|(?s:#.*)|{_ORNAMENT}")
@@ -223,10 +225,15 @@ def positions(width: int) -> list[str]:
 
 
 def cells_of(table: pa.Table) -> Iterator[list[str]]:
-    """Go through a table row by row, without the cells that a short row lacks."""
+    """Go through a table row by row, each with just the cells that it had."""
+    has_surplus = SURPLUS in table.column_names
     for rows in spans(len(table), _ROWS_AT_A_TIME):
-        for cells in zip(*(column.to_pylist() for column in table[rows].columns), strict=True):
-            yield list(cells[: cells.index(None)] if cells[-1] is None else cells)
+        columns = (column.to_pylist() for column in table[rows].columns)
+        for *cells, last in zip(*columns, strict=True):
+            if last is None:
+                yield [cell for cell in cells if cell is not None]
+            else:
+                yield cells + (last.split(SURPLUS) if has_surplus else [last])
 
 
 def ragged(place: str, record: Record, width: int) -> KnnframeError:

@@ -106,6 +106,14 @@ def test_a_ragged_row_far_into_a_file_has_its_true_line(write, small_head):
         load(write('a,b\n1,"x\ny"\n' + "1,z\n" * 300 + "2\n"))
 
 
+def test_long_rows_of_several_lengths_keep_their_places(write, small_head):
+    rows = [f"{at},x" + "," * (at > 200) * (at % 4) for at in range(300)]
+    text = "\n".join(["a,b", *rows[:250], "", "# one, two, three", *rows[250:], ""])
+    assert cells(load(write(text)))["a"] == list(range(300))
+    with pytest.raises(KnnframeError, match="line 304 has 5,000 cells"):
+        load(write(text + "1," * 5000))
+
+
 def test_a_column_that_starts_late_is_kept(write, small_head):
     frame = load(write("1,2,\n" * 300 + "3,4,a\n"))
     assert cells(frame)["x3"] == [None] * 300 + ["a"]
