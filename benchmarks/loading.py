@@ -44,6 +44,12 @@ def measurements(rng: np.random.Generator, rows: int) -> pd.DataFrame:
     return frame.assign(label=rng.choice(["cat", "dog", "bird"], rows))
 
 
+def embeddings(rng: np.random.Generator, rows: int) -> pd.DataFrame:
+    """512 floats and a label."""
+    frame = pd.DataFrame(rng.normal(size=(rows, 512)).round(6)).add_prefix("x")
+    return frame.assign(label=rng.choice(["cat", "dog", "bird"], rows))
+
+
 def pixels(rng: np.random.Generator, rows: int) -> pd.DataFrame:
     """784 small integers, most of them 0, and a digit."""
     values = rng.integers(0, 256, (rows, 784), np.uint8) * (rng.random((rows, 784)) < 0.2)
@@ -71,9 +77,9 @@ def write(make: Maker, path: Path, megabytes: float, seed: int) -> Path:
 
 
 def speed(folder: Path, megabytes: float, seed: int) -> str:
-    """Compare with pyarrow on three kinds of table, each as CSV and as Parquet."""
+    """Compare with pyarrow on four kinds of table, each as CSV and as Parquet."""
     rows = []
-    for make in (measurements, pixels, survey):
+    for make in (measurements, embeddings, pixels, survey):
         text = write(make, folder / "table.csv", megabytes, seed)
         pyarrow.parquet.write_table(pyarrow.csv.read_csv(text), parquet := folder / "table.parquet")
         for path, read in ((text, pyarrow.csv.read_csv), (parquet, pyarrow.parquet.read_table)):
@@ -110,7 +116,7 @@ def _peak(job: str, path: Path) -> tuple[str, int]:
 
 
 def main() -> None:
-    """Print the tables of docs/inputs.md."""
+    """Print the tables of docs/performance.md."""
     parts = {"speed": speed, "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=100)

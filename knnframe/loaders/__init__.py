@@ -1,9 +1,11 @@
 """Files to frames. Nothing here knows of nearest neighbours.
 
-A text file or a worksheet is a `Grid` of text cells. From its first rows alone, `dialect` chooses
-how to split it and `layout` finds where its table lies; `grid` tells its data from its other rows;
-`columns` gives each column its type, and `reader` makes the frames. Parquet and Feather files state
-their own types and go through `columnar`. `queries` reads either kind as a training frame was read.
+A text file (`delimited`) or a worksheet (`workbook`) is a `Grid`: every cell as text, and every row
+with its line, which is how each message gives a place. From the first rows alone, `dialect` chooses
+how to split the text and `layout` finds where the table lies; `grid` tells data from other rows.
+Only `columns` gives a column its type, and `reader` makes the frames, whole for `tables` and
+`classes` and in batches for `queries`. Parquet and Feather files state their own types and go
+through `columnar`.
 """
 
 from knnframe.loaders.classes import load_classes, stem

@@ -153,7 +153,7 @@ def _fractions(cells: Column, plan: ColumnPlan) -> Column | None:
 
 def _cast(cells: Column, kind: pa.DataType) -> Column | None:
     with suppress(pa.ArrowInvalid):
-        if len(cells) > 10 * _SAMPLE_CELLS:
+        if len(cells) > 10 * _SAMPLE_CELLS:  # A sample fails sooner.
             cells[:_SAMPLE_CELLS].cast(kind)
         return cells.cast(kind)
     return None
@@ -180,7 +180,7 @@ def _print_as(values: Column, cells: Column) -> bool:
 
 
 def _with_decimal_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Swap commas and points."""
+    """Swap commas and points, in the bytes: Arrow's `replace_substring` is far slower."""
     chunks = []
     for chunk in cells.chunks:
         *others, data = chunk.buffers()

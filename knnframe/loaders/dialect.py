@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from statistics import median_low
 
 import numpy as np
 import pandas as pd
@@ -108,7 +107,7 @@ class Dialect:
         """Go through the rows at the top of a file, whatever their widths."""
         text = self.rewritten(unix_text(head).encode())
         texts = text.decode().split("\n")
-        width = 1 + median_low(line.count(self.delimiter) for line in texts)
+        width = 1 + sorted(line.count(self.delimiter) for line in texts)[len(texts) // 2]
         table = self._table(text, width, name)
         for line, cells in zip(self._starts(table, texts, 1, name), cells_of(table), strict=True):
             yield Record(line, cells, texts[line - 1].startswith(self.quote))
@@ -129,6 +128,7 @@ class Dialect:
             surplus = pc.binary_join_element_wise(*table.columns[width:], SURPLUS)
             parts.append(table.select(range(width)).append_column(SURPLUS, surplus))
         table = pa.concat_tables(parts, promote_options="default")
+        # The long rows now stand at the end, and go back to their places.
         moved = [at for rows in long.values() for at in rows]
         return table.take(np.append(np.delete(np.arange(len(table)), moved), moved).argsort())
 
@@ -229,7 +229,7 @@ def _choose_separator(head: bytes, quoting: Dialect, decimal: str | None) -> str
         mark for mark in SEPARATORS if mark.encode() in head or (mark in _RUNS and b"\t" in head)
     ]
     if found == [","] and decimal != ",":
-        return ","
+        return ","  # There is nothing to choose, and a wide table is slow to score.
     samples = {mark: _sample(head, replace(quoting, separator=mark)) for mark in found}
     scores = {separator: _score(rows, separator) for separator, rows in samples.items()}
     if scores.get("\t") and len({len(row.cells) for row in samples["\t"][1:]}) <= 1:
