@@ -1,6 +1,6 @@
 """When a process loads or compiles the kernels: once doing without them has cost as much.
 
-Compiling takes many seconds, so another process does it while NumPy searches in this one.
+Compiling takes several seconds, so another process does it while NumPy searches in this one.
 """
 
 import os

@@ -123,7 +123,7 @@ class Tiled:
         # A batch must repay waking a thread. Several for each thread even out the load.
         cost = 700 + 40 * k + work // 100
         worthy = max(_BATCH_NANOSECONDS // cost, min(m // threads, 128), _FEWEST)
-        count = min(max(m // worthy, 1), 4 * threads - 3)
+        count = min(max(m // worthy, 1), 8 * threads - 7)
         size = min(most, -(-m // (count - count % threads or count)))
         if m <= size:
             return [np.arange(m)] if m else []
@@ -155,7 +155,7 @@ class Tiled:
         most_swept = max(2 * MOST_WORK // self.tree.quantizer.words, _FEWEST * len(self.tree.order))
         while True:
             spare = self._spare
-            capacity = m * min(2 * wanted + spare, len(self.tree.order))
+            capacity = max(m * min(2 * wanted + spare, len(self.tree.order)), MOST_CANDIDATES // 16)
             # A large table affords a longer log, which lets more queries share each leaf.
             room = MOST_CANDIDATES * min(1 + self.space.points.size // 2**22, 4)
             if capacity > room and m > 1:
