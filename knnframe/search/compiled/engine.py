@@ -26,7 +26,7 @@ from knnframe.search.neighborhoods import ORDERED, UNORDERED, Ignored, Neighborh
 #: hold, and the column comparisons that it may need, which bound the wait after Ctrl-C.
 MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 10**9 * WIDTH
 #: The queries in the smallest batch, and the least work in one.
-_FEWEST, _BATCH_NANOSECONDS = 16, 1_500_000
+_FEWEST, _BATCH_NANOSECONDS = 16, 1_200_000
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
 #: On AVX2, int8 tiles repay the rescoring of a neighbour from about this many cells in the table.
 _CELLS_FOR_INT8 = 40_000
@@ -120,11 +120,11 @@ class Tiled:
         """Share out the positions of the queries, so that a batch lies in one part of the tree."""
         m, work = len(queries), self._work
         most = min(MOST_QUERIES, max(MOST_NEIGHBORS // k, 64), max(MOST_WORK // work, _FEWEST))
-        # A batch must repay waking a thread. Several for each thread even out the load.
-        cost = 700 + 40 * k + work // 100
-        worthy = max(_BATCH_NANOSECONDS // cost, min(m // threads, 128), _FEWEST)
-        count = min(max(m // worthy, 1), 8 * threads - 7)
-        size = min(most, -(-m // (count - count % threads or count)))
+        # A batch must repay waking a thread. Longer jobs get up to four each, to even out the load.
+        cost = 700 + 40 * k + work // 50
+        worthy = max(m // max(_BATCH_NANOSECONDS // cost, min(m // threads, 128), _FEWEST), 1)
+        count = min(worthy, threads) * min(max(worthy // (2 * threads), 1), 4)
+        size = min(most, -(-m // count))
         if m <= size:
             return [np.arange(m)] if m else []
         order, _ = sort_by_leaf(
