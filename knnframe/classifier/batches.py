@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from knnframe.classifier.fitted import Fitted
 from knnframe.errors import notify
 from knnframe.features import Oddities, Queries, Training, read_queries
@@ -24,29 +22,30 @@ class QueryBatch(NamedTuple):
         return cls(Queries.leaving_out(training), 0, not training.ids_are_unique)
 
 
-def read_batches(frames: Iterable[Any], fitted: Fitted, oddities: Oddities) -> Iterator[QueryBatch]:
-    """Encode each table, and let go of it before the next."""
-    later, first_row = iter(frames), 0
-    ahead = list(islice(later, 2))
-    # A later table may repeat any id, unless the rows are numbered on from one to the next.
-    may_repeat = len(ahead) > 1 and not _counts_on(*ahead)
+def read_batches(
+    frames: Iterable[Any], fitted: Fitted, oddities: Oddities, *, is_one_file: bool
+) -> Iterator[QueryBatch]:
+    """Encode each table, and let go of it before the next.
+
+    Only a file is read ahead, to tell whether its ids are unique. A user's stream may repeat any
+    id, wait for its next table, or fill the same one again.
+    """
+    later, first_row, may_repeat = iter(frames), 0, True
+    ahead = list(islice(later, 2)) if is_one_file else []
     for data in chain((ahead.pop(0) for _ in range(len(ahead))), later):
         queries = read_queries(data, fitted.training, oddities, fitted.settings.threads)
-        if first_row == 0:
-            may_repeat = may_repeat or queries.ids_may_repeat(bool(ahead))
+        if is_one_file and first_row == 0:
+            may_repeat = queries.ids_may_repeat(has_later_batch=bool(ahead))
         yield QueryBatch(queries, first_row, may_repeat)
         first_row += len(queries)
 
 
-def _counts_on(first: Any, second: Any) -> bool:
-    index = getattr(second, "index", None)
-    return isinstance(index, pd.RangeIndex) and index.start >= len(first)
-
-
-def announced_batches(frames: Iterable[Any], fitted: Fitted) -> Iterator[QueryBatch]:
+def announced_batches(
+    frames: Iterable[Any], fitted: Fitted, *, is_one_file: bool = False
+) -> Iterator[QueryBatch]:
     """`read_batches`, which at the end says what was odd about them all."""
     oddities = Oddities()
-    yield from read_batches(frames, fitted, oddities)
+    yield from read_batches(frames, fitted, oddities, is_one_file=is_one_file)
     notify(*oddities.notices())
 
 

@@ -43,7 +43,8 @@ class Call:
     def for_ids(self, training: Training, queries_are_unique: bool) -> Self:
         """The same call, with positions if ids repeat."""
         rows_are_unique = self.method != "neighbors" or training.ids_are_unique
-        return self if queries_are_unique and rows_are_unique else replace(self, with_rows=True)
+        needs_rows = not (self.keeps_index or (queries_are_unique and rows_are_unique))
+        return replace(self, with_rows=True) if needs_rows else self
 
     def for_queries(self, training: Training, queries: Queries) -> Self:
         return self if self.keeps_index else self.for_ids(training, queries.ids.is_unique)
@@ -60,7 +61,7 @@ class Call:
         return self.on_batch(fitted, QueryBatch.of_own_rows(fitted.training))
 
     def on_batch(self, fitted: Fitted, batch: QueryBatch) -> Any:
-        call = self if self.keeps_index else self.for_ids(fitted.training, not batch.ids_may_repeat)
+        call = self.for_ids(fitted.training, not batch.ids_may_repeat)
         return call.table(fitted, batch.queries, first_row=batch.first_row)
 
     def table(

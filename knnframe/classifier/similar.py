@@ -62,7 +62,7 @@ def in_pieces(
 ) -> Iterator[pd.DataFrame]:
     """The neighbour table of these batches, or of the rows themselves, in bounded memory."""
     own = [QueryBatch.of_own_rows(fitted.training)] if frames is None else []
-    for batch in own or announced_batches(frames or (), fitted):
+    for batch in own or announced_batches(frames or (), fitted, is_one_file=True):
         for rows in spans(len(batch.queries), _NEIGHBORS_AT_ONCE // fitted.choice.k):
             piece = batch.queries.take(np.arange(rows.start, rows.stop))
             yield call.on_batch(fitted, batch._replace(queries=piece))

@@ -75,8 +75,7 @@ def compare_settings(
 def _encoded(test: pd.DataFrame, trials: Trials) -> TrialFold:
     training, schema, oddities = trials.training, trials.training.schema, Oddities()
     queries = read_queries(test, training, oddities, trials.settings.threads)
-    for notice in oddities.notices():
-        notify(notice)
+    notify(*oddities.notices())
     labels = schema.classes.codes(schema.column(test, schema.label).cells)
     return TrialFold(np.arange(len(test)), queries, labels, training, training)
 

@@ -1,7 +1,7 @@
 """A call of a model's method, and the answers of a run, with a task for each block of queries."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -19,7 +19,7 @@ from dask.delayed import Delayed
 
 from knnframe.classifier import answers, tables
 from knnframe.classifier.answers import Answers, Progress
-from knnframe.classifier.batches import announced_queries
+from knnframe.classifier.batches import announced_batches, announced_queries
 from knnframe.classifier.calls import Call
 from knnframe.classifier.explaining import Explanation, explain
 from knnframe.classifier.fitted import Fitted
@@ -41,14 +41,22 @@ def ask(fitted: Fitted, call: Call, data: Any) -> Any:
         frame, name = as_partitioned(data), fitted.training.schema.id
         # Short of reading them, only these ids are sure not to start again in each partition.
         has_ids = name is not None and find_column(make_meta(frame), name) is not None
-        are_unique = call.keeps_index or has_ids or frame.known_divisions or frame.npartitions == 1
+        are_unique = has_ids or frame.known_divisions or frame.npartitions == 1
         return _lazily(fitted, call.for_ids(fitted.training, are_unique), frame)
+    if isinstance(data, Iterator):
+        call = call.for_ids(fitted.training, queries_are_unique=False)
+        batches = announced_batches(data, fitted)
+        return (_in_blocks(fitted, call, each.queries, each.first_row) for each in batches)
     queries = announced_queries(data, fitted)
-    call = call.for_queries(fitted.training, queries)
+    return _in_blocks(fitted, call.for_queries(fitted.training, queries), queries, 0)
+
+
+def _in_blocks(fitted: Fitted, call: Call, queries: Queries, first_row: int) -> Any:
+    """The result for queries that are here, among training rows that are not."""
     if call.method == "neighbors":
         tables.require_room_for_neighbors(len(queries) * fitted.choice.k)
     parts = [
-        _block_table(fitted, call, shared(_block(queries, cut)), cut.start)
+        _block_table(fitted, call, shared(_block(queries, cut)), first_row + cut.start)
         for cut in searching.blocks(len(queries), fitted.choice.k)
     ]
     table = joined(compute(parts))

@@ -23,7 +23,7 @@ def query_batches(
 ) -> Iterator[Batch]:
     """Answer each frame. To `respell` its labels as training's may change their dtype midway."""
     training, schema = fitted.training, fitted.training.schema
-    for queries, first_row, may_repeat in read_batches(frames, fitted, oddities):
+    for queries, first_row, may_repeat in read_batches(frames, fitted, oddities, is_one_file=True):
         labels, cells = _cells(queries.frame, schema.label, schema), None
         if labels is not None and schema.group is not None:
             cells = _group_cells(queries.frame, schema)

@@ -1,6 +1,7 @@
 """A stream of tables is answered as the one table that they make."""
 
 import io
+from itertools import chain
 
 import pandas as pd
 import pytest
@@ -38,9 +39,19 @@ def test_query_row_runs_through_chunks_whose_ids_repeat(model, method):
     assert joined["query_row"].unique().tolist() == [0, 1, 2]
 
 
-def test_chunks_that_are_each_numbered_from_0_can_be_told_apart(model):
-    frames = (chunk.reset_index(drop=True) for chunk in chunks())
-    assert pd.concat(model.neighbors(frames))["query_row"].nunique() == 5
+def test_chunks_of_two_files_can_be_told_apart(model):
+    table = pd.concat(model.neighbors(chain(chunks(), chunks())))
+    assert table["query_row"].unique().tolist() == [*range(10)]
+
+
+def test_a_table_is_answered_before_the_next_is_asked_for(model):
+    def refilled():
+        table = pd.DataFrame({"x": [0.0], "colour": ["r"]})
+        for x in (0.0, 9.0, 1.0):
+            table.loc[0, "x"] = x
+            yield table
+
+    assert [each.item() for each in model.predict(refilled())] == ["a", "b", "a"]
 
 
 def test_what_is_odd_is_counted_over_all_chunks(model):

@@ -67,6 +67,15 @@ def test_small_partitions_are_searched_together(method, shard_bytes, monkeypatch
     assert_same(found.predict(cut(QUERIES, (9,))).compute(), expected.predict(QUERIES))
 
 
+@pytest.mark.parametrize("method", ["predict", "neighbors", "explain"])
+def test_a_stream_of_tables_is_answered_as_in_one_process(method):
+    found, expected = (
+        pd.concat(getattr(model, method)(iter([QUERIES, QUERIES[:9]])))
+        for model in both(TRAIN, UNEVEN, **SETTINGS)
+    )
+    assert_same(found, expected)
+
+
 @pytest.mark.parametrize("k", [1, 2, 9])
 def test_queries_with_ties_without_and_with_near_ties_are_merged_alike(k):
     random = np.random.default_rng(k)
