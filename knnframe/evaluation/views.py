@@ -14,7 +14,7 @@ from knnframe.classifier.fitted import Fitted
 from knnframe.classifier.trials import Trials
 from knnframe.evaluation.batch import Batch
 from knnframe.features import Queries, Training
-from knnframe.features.fingerprints import fingerprints, lowest
+from knnframe.features.fingerprints import fingerprints
 from knnframe.features.levels import MISSING
 
 _MOST_VOTERS = 20_000
@@ -77,9 +77,14 @@ class Marks:
             for kind, is_marked in enumerate((wrong, actual == MISSING)):
                 more = queries.values[is_marked & ~queries.is_empty]
                 values = np.vstack([self.values[kind], more])
-                keys = fingerprints(values, training.column_order)
-                self.values[kind] = values[lowest(keys, _MOST_MARKS)]
+                self.values[kind] = values[_marked(fingerprints(values, training.column_order))]
                 self.counts[kind] += len(more)
+
+
+def _marked(keys: np.ndarray) -> np.ndarray:
+    """Every point gets a mark before any gets a second, which would hide behind the first."""
+    copy_number = pd.Series(keys).groupby(keys, sort=False).cumcount()
+    return np.lexsort((keys, copy_number))[:_MOST_MARKS]
 
 
 def values_of(

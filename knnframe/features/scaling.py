@@ -17,7 +17,8 @@ class Scale(NamedTuple):
     """A way to put the columns on one scale."""
 
     #: From the training rows and the user's weight for each encoded column: the centre, the
-    #: factors, and any further fields of `Scaling`.
+    #: factors, and any further fields of `Scaling`. Rows on a cluster have no `values` here, so it
+    #: reads their statistics, or those of `training.take(training.sample(n))`.
     learn: Callable[[Training, np.ndarray], tuple[Any, ...]]
     #: One that reads the labels must never be scored on the rows that it learned from.
     reads_labels: bool = False

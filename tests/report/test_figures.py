@@ -145,3 +145,10 @@ def test_the_marked_mistakes_do_not_depend_on_row_order():
     one, other = (map_of(kf.evaluate(rows, k=3, scale="none")) for rows in orders)
     assert len(one.mistakes) < one.totals[1]
     np.testing.assert_array_equal(one.mistakes, other.mistakes)
+
+
+def test_mistakes_that_repeat_are_marked_in_every_place():
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame(rng.integers(5, size=(3000, 2))).assign(label=rng.integers(0, 2, 3000))
+    view = map_of(kf.evaluate(train, k=3, scale="none"))
+    assert len(np.unique(view.mistakes, axis=0)) == 25
