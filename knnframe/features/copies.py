@@ -21,7 +21,7 @@ _MOST_DECIMALS = 6
 def copy_codes(values: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     """A number for each row that its copies share; None if repeats are rare, or are by chance."""
     is_varied = np.array([_has_many_values(column) for column in values.T])
-    codes = _rounded_copies(values)
+    codes = _rounded_copies(values, labels)
     for columns in ([is_varied] if 1 < is_varied.sum() < len(is_varied) else []) + [slice(None)]:
         with np.errstate(over="ignore"):
             # A copy may have passed through float32.
@@ -56,8 +56,17 @@ def _are_few(n_copies: int | np.integer, n_rows: int) -> bool:
     return bool(n_copies < max(_FEWEST_COPIES, _LEAST_COPIED * n_rows))
 
 
+def _agree(codes: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether nearly all the groups of several rows have one label each."""
+    sizes = np.bincount(codes)
+    one_label = np.empty(len(sizes), labels.dtype)
+    one_label[codes] = labels
+    has_conflict = np.bincount(codes, labels != one_label[codes]) > 0
+    return bool(has_conflict[sizes > 1].mean() <= _MOST_CONFLICTS)
+
+
 @np.errstate(over="ignore")
-def _rounded_copies(values: np.ndarray) -> np.ndarray | None:
+def _rounded_copies(values: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     """Copies that were rounded to fewer decimals, as an export does."""
     n = len(values)
     for decimals in range(_MOST_DECIMALS + 1):
@@ -69,7 +78,8 @@ def _rounded_copies(values: np.ndarray) -> np.ndarray | None:
         else:
             if _are_few(np.count_nonzero(~is_short), n):
                 return None
-            if (codes := _short_and_long(values, values.round(decimals), is_short)) is not None:
+            codes = _short_and_long(values, values.round(decimals), is_short)
+            if codes is not None and _agree(codes, labels):
                 return codes
     return None
 
@@ -106,10 +116,7 @@ def _copies(points: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.nd
         cells = pd.factorize(column, use_na_sentinel=False)[0]
         by_chance *= (np.bincount(cells)[cells[first]] - 1) / (n - 1)
     is_copied = sizes - 1 > _BEYOND_CHANCE * by_chance
-    has_conflict = np.bincount(points, labels != labels[first][points]) > 0
-    if (
-        _are_few((sizes - 1)[is_copied].sum(), n)
-        or has_conflict[is_copied].mean() > _MOST_CONFLICTS
-    ):
+    if _are_few((sizes - 1)[is_copied].sum(), n):
         return None
-    return np.where(is_copied[points], first[points], np.arange(n))
+    codes = np.where(is_copied[points], first[points], np.arange(n))
+    return codes if _agree(codes, labels) else None

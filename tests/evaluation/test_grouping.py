@@ -201,6 +201,13 @@ def test_prices_with_a_few_endings_are_no_rounded_copies(endings):
     assert "copies" not in repr(kf.evaluate(train.assign(label=train["price"] > 99), **PLAIN))
 
 
+def test_rows_that_round_alike_and_differ_in_label_are_no_copies():
+    random, places = np.random.default_rng(0), np.mgrid[:10, :30].reshape(2, -1).T
+    resting = pd.DataFrame(places, columns=["aisle", "shelf"]).assign(tilt=0.0)
+    train = pd.concat([resting, resting.assign(tilt=random.normal(0, 0.1, 300))], ignore_index=True)
+    assert "copies" not in repr(kf.evaluate(train.assign(label=train.index >= 300), **PLAIN))
+
+
 def test_rows_of_one_day_are_no_copies():
     days = np.random.default_rng(0).integers(300, size=500)
     train = pd.DataFrame({"day": pd.to_datetime(days, unit="D"), "label": days > 150})
