@@ -28,7 +28,7 @@ MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 1
 #: The queries in the smallest batch, and the least work in one.
 _FEWEST, _BATCH_NANOSECONDS = 16, 1_200_000
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
-#: On AVX2, int8 tiles repay the rescoring of a neighbour from about this many cells in the table.
+#: Without VNNI, int8 tiles repay the rescoring of a neighbour from about this many cells in the table.
 _CELLS_FOR_INT8 = 40_000
 
 

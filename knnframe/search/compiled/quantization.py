@@ -7,7 +7,7 @@ finds between two codes is within the sum of their errors of that between the ap
 Where a few columns dwarf the rest, points are first rotated, which allows a finer step.
 MINIMA codes all share one step, so there an outlier is clipped, and has a large error.
 
-With AVX2 alone, the int8 instruction adds products in pairs, and the tile sums those in int16: one
+Without VNNI, the int8 instruction adds products in pairs, and the tile sums those in int16: one
 sum for the first two values of each word in a BLOCK, and one for the last two. No code's share of
 a sum is longer than 181, so by Cauchy-Schwarz the sum is within int16, and wrapping on the way to
 it does no harm. The code ends with a word for each block, which holds its two sums' biases.

@@ -26,11 +26,9 @@ MANY, FEW = 8 if WIDTH == 16 or "neon" in FEATURES else 5, 2
 CAPPED = len(NORMS)
 INT16, MINIMA, INT8 = range(2 * CAPPED, 2 * CAPPED + 3)
 HAS_VNNI = {16: "avx512vnni", 8: "avxvnni"}.get(WIDTH) in FEATURES
-#: Without VNNI, AVX2 sums the int8 products of each BLOCK words in int16. See quantization.py.
-SUMS_IN_INT16, BLOCK = WIDTH == 8 and not HAS_VNNI, 32
+#: Without VNNI, x86 sums the int8 products of each BLOCK words in int16. See quantization.py.
+SUMS_IN_INT16, BLOCK = WIDTH >= 8 and not HAS_VNNI, 32
 HAS_INT8 = HAS_VNNI or SUMS_IN_INT16
-#: The tile for INT8 codes of several blocks.
-_BLOCKS = INT8 + 1
 
 #: The words that follow an integer code: its step, its own term in a distance (its squared
 #: length, or under MINIMA its sum), its error, and where the integer dot product starts.
@@ -81,6 +79,7 @@ def sweep(
         return _TileQuery(b.at(codes, b.mul(which, words)), radius, b.at(keys, slot * SWEEP), bits)
 
     if SUMS_IN_INT16:
+        # INT8 codes of several blocks have a tile of their own, the next in number.
         is_long = b.icmp_signed(">", words, I64(BLOCK + 1 + TRAILER))
         kind = b.add(kind, b.zext(b.and_(b.icmp_signed("==", kind, I64(INT8)), is_long), I64))
     for slots in b.cases(
@@ -229,7 +228,8 @@ def _add_products(b: Builder, kind: int, total: Value, rows: Value, query: Value
         octets = (
             b.bitcast(word, ir.VectorType(ir.IntType(8), 4 * WIDTH)) for word in (rows, query)
         )
-        pairs = b.llvm("llvm.x86.avx2.pmadd.ub.sw", narrow, *octets)
+        name = "avx2.pmadd.ub.sw" if WIDTH == 8 else "avx512.pmaddubs.w.512"
+        pairs = b.llvm(f"llvm.x86.{name}", narrow, *octets)
         return b.bitcast(b.add(b.bitcast(total, narrow), pairs), INTEGERS)
     if HAS_VNNI:
         name = f"llvm.x86.avx512.{'vpdpbusd' if kind == INT8 else 'vpdpwssd'}.{32 * WIDTH}"
