@@ -8,6 +8,7 @@ survive to the end are measured.
 
     engine.py        chooses the precision and the sizes, and owns the memory
     duplicates.py    identical rows, collapsed
+    projection.py    wide rows on their first principal axes
     tree.py          the splits, learned from a sample
     quantization.py  a point as float32, int16 or int8 words
     packing.py       the boxes and the leaves

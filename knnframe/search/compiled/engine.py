@@ -6,18 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnframe.search.approximation import fit_approximation
 from knnframe.search.brute import Dense
 from knnframe.search.compiled import jit
 from knnframe.search.compiled.barring import Barring, prepare_barring
-from knnframe.search.compiled.duplicates import LAST
-from knnframe.search.compiled.packing import build_tree, pack
+from knnframe.search.compiled.duplicates import LAST, collapse
+from knnframe.search.compiled.packing import Tree, build_tree, pack
+from knnframe.search.compiled.projection import fit_projection
 from knnframe.search.compiled.quantization import count_words, fit_quantizer
 from knnframe.search.compiled.refine import flatten, measure_all, refine
 from knnframe.search.compiled.rescore import rescore
 from knnframe.search.compiled.target import WIDTH, check_array_layout
 from knnframe.search.compiled.tiles import CAPPED, HAS_INT8, INT8, INT16, MINIMA, SUMS_IN_INT16
 from knnframe.search.compiled.tree import sort_by_leaf
-from knnframe.search.compiled.walk import new_walk, walk
+from knnframe.search.compiled.walk import new_guide, new_walk, walk
 from knnframe.search.distance import Distance, Space
 from knnframe.search.metrics import SQUARES, SUM
 from knnframe.search.neighborhoods import ORDERED, UNORDERED, Ignored, Neighborhoods
@@ -28,7 +30,7 @@ MOST_QUERIES, MOST_NEIGHBORS, MOST_CANDIDATES, MOST_WORK = 4096, 2**16, 2**18, 1
 #: The queries in the smallest batch, and the least work in one.
 _FEWEST, _BATCH_NANOSECONDS = 16, 1_200_000
 _FEWEST_FOR_INTEGERS, _PROBES, _HARDLY_PRUNED = 12, 16, 0.95
-#: Without VNNI, int8 tiles repay the rescoring of a neighbour from about this many cells in the table.
+#: Without VNNI, int8 tiles repay the rescoring of a neighbour from about this many cells.
 _CELLS_FOR_INT8 = 40_000
 
 
@@ -64,11 +66,7 @@ class Tiled:
         kinds = self.kinds(space) if kind is None else [kind]
         if SUMS_IN_INT16 and kind is None and space.points.size < _CELLS_FOR_INT8 * k:
             kinds = [each for each in kinds if each != INT8]
-        quantizer = fit_quantizer(space, self.flat.norm, max(kinds) >= INT16)
-        leaf_size = 256 if d <= 16 and k <= 40 else 512
-        bare = build_tree(
-            self.flat.points, jit.c_array(tags, np.int32), quantizer, leaf_size, threads
-        )
+        bare = self._build(kinds, tags, 256 if d <= 16 and k <= 40 else 512, threads)
         self.stand_ins = bare.chains[:, LAST]
         for kind, finer in zip_longest(kinds, kinds[1:]):
             self.tree = pack(self.flat.points, bare, kind, threads)
@@ -79,6 +77,32 @@ class Tiled:
             if self._passes_trial(finer, k):
                 break
             self.tree = bare
+
+    def _build(self, kinds: list[int], tags: np.ndarray, leaf_size: int, threads: int) -> Tree:
+        """Give the tree without its panels. Where rows are projected, it splits the projections."""
+        points, tags, fitted = (
+            self.flat.points,
+            jit.c_array(tags, np.int32),
+            fit_approximation(self.space),
+        )
+        quantizer = fit_quantizer(points, fitted, self.flat.norm, max(kinds) >= INT16)
+        collapsed = collapse(points, tags)
+        self._projection = fit_projection(points, fitted) if kinds[0] in (INT8, INT16) else None
+        self._projected: Tree | None = None
+        if self._projection is None:
+            return build_tree(points, tags, collapsed, quantizer, leaf_size, threads)
+        points = self._projection.apply(points, threads)
+        own = fit_quantizer(points, self._projection.approximation, SQUARES, True)
+        bare = build_tree(points, tags, collapsed, own, leaf_size, threads)
+        self._projected = pack(points, bare, INT8 if HAS_INT8 else INT16, threads)
+        return bare._replace(quantizer=quantizer)
+
+    @property
+    def _guide(self) -> Tree:
+        return self._projected or self.tree
+
+    def _for_guide(self, points: np.ndarray) -> np.ndarray:
+        return self._projection.apply(points) if self._projection else points
 
     @staticmethod
     def kinds(space: Space, fewest_columns: int = _FEWEST_FOR_INTEGERS) -> list[int]:
@@ -91,20 +115,24 @@ class Tiled:
     def _passes_trial(self, finer: int | None, k: int) -> bool:
         """Try some rows as queries: do these tiles save more than their stray candidates cost?
 
-        The trial also shows how much the boxes rule out.
+        The trial also shows how much the boxes and the projections rule out.
         """
         n, d = self.space.shape
         probes, k = self.space.points[:: -(-n // _PROBES)], min(k + 1, n)
         effort = self.effort(probes, k)
-        if effort.swept > _HARDLY_PRUNED * len(probes) * len(self.tree.order):
+        share = effort.swept / (len(probes) * len(self.tree.order))
+        words, guide = self.tree.quantizer.words, self._projected
+        if guide and guide.quantizer.words > (1 - share) * words:
+            self._projected = guide._replace(panels=jit.aligned(0, 0, 0))
+        if not guide and share > _HARDLY_PRUNED:
             # Boxes without columns are within every radius, and cost nothing to try.
             self.tree = self.tree._replace(boxes=jit.aligned(len(self.tree.nodes), 2, 0))
-        self._work = min(self._work, 4 * effort.swept * self.tree.quantizer.words // len(probes))
+        self._work = min(self._work, 4 * effort.swept * words // len(probes))
         if finer is None:
             return True
         # In nanoseconds. A float32 word takes two operations.
-        words = count_words(d, finer) * (1 + (finer < INT16)) - self.tree.quantizer.words
-        saved, wanted = effort.swept * words * 0.15 / WIDTH, len(probes) * k
+        spared = count_words(d, finer) * (1 + (finer < INT16)) - words
+        saved, wanted = effort.swept * spared * 0.15 / WIDTH, len(probes) * k
         rescoring = max(effort.rescored - wanted, 0) * (25 + 0.08 * d)
         return saved > rescoring + (effort.measured - wanted) * (30 + 0.4 * d)
 
@@ -130,7 +158,7 @@ class Tiled:
         order, _ = sort_by_leaf(
             self.tree.nodes,
             m,
-            lambda span: self.space.locate(queries[span]),
+            lambda span: self._for_guide(self.space.locate(queries[span])),
             queries.shape[1],
             threads,
         )
@@ -150,9 +178,10 @@ class Tiled:
         left_out = np.full(m, -1) if ignored.row is None else ignored.row.astype(np.int64)
         barred = np.asarray(() if ignored.tag is None else ignored.tag, np.int32)
         if len(barred) and not len(self._barring.placed):
-            self._barring = prepare_barring(self.flat.points, self.tree)
+            self._barring = prepare_barring(self._for_guide(self.flat.points), self._guide)
         # Queries unlike the rows may escape the boxes that the trial went by.
         most_swept = max(2 * MOST_WORK // self.tree.quantizer.words, _FEWEST * len(self.tree.order))
+        guide = new_guide(self._guide, self._for_guide(queries), bool(self._projection))
         while True:
             spare = self._spare
             capacity = max(m * min(2 * wanted + spare, len(self.tree.order)), MOST_CANDIDATES // 16)
@@ -160,7 +189,7 @@ class Tiled:
             room = MOST_CANDIDATES * min(1 + self.space.points.size // 2**22, 4)
             if capacity > room and m > 1:
                 return None
-            state = new_walk(self.tree, m, wanted, barred, self._barring, capacity)
+            state = new_walk(self.tree, guide, wanted, barred, self._barring, capacity)
             logged, swept = walk(state, queries, most_swept)
             if swept > most_swept:
                 return None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnframe.search.compiled.duplicates import REMAINING, collapse
+from knnframe.search.compiled.duplicates import REMAINING
 from knnframe.search.compiled.jit import aligned, inlined, kernel, view
 from knnframe.search.compiled.quantization import (
     Quantizer,
@@ -39,10 +39,15 @@ class Tree(NamedTuple):
 
 
 def build_tree(
-    points: np.ndarray, tags: np.ndarray, quantizer: Quantizer, leaf_size: int, threads: int
+    points: np.ndarray,
+    tags: np.ndarray,
+    collapsed: tuple[np.ndarray, np.ndarray],
+    quantizer: Quantizer,
+    leaf_size: int,
+    threads: int,
 ) -> Tree:
-    """Give a tree that is complete but for its boxes and panels."""
-    rows, chains = collapse(points, tags)
+    """Give a tree of the rows that `collapse` left, complete but for its boxes and panels."""
+    rows, chains = collapsed
     nodes, depth = grow(points, rows, quantizer, leaf_size)
     order, ends = sort_by_leaf(
         nodes,

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnframe.search.approximation import fit_approximation
+from knnframe.search.approximation import Approximation
 from knnframe.search.compiled.jit import inlined, reordered, view
 from knnframe.search.compiled.simd import as_float, rotate, to_float32
 from knnframe.search.compiled.target import WIDTH
@@ -33,7 +33,6 @@ from knnframe.search.compiled.tiles import (
     SUMS_IN_INT16,
     TRAILER,
 )
-from knnframe.search.distance import Space
 from knnframe.search.metrics import SQUARES
 
 #: A tile's squared distance errs by at most 5 * 2^-24 (|q| + |x|)^2; this is above the root
@@ -64,12 +63,14 @@ class Quantizer(NamedTuple):
     words: int
 
 
-def fit_quantizer(space: Space, norm: int, may_quantize: bool) -> Quantizer:
+def fit_quantizer(
+    points: np.ndarray, fitted: Approximation, norm: int, may_quantize: bool
+) -> Quantizer:
     """Give the float32 quantizer, with what integer ones need too if they may follow."""
-    fitted, (n, d) = fit_approximation(space), space.shape
+    n, d = points.shape
     rotated, step = 0, 1.0
     if may_quantize:
-        approx = fitted.apply(space.points[:: n // 64 + 1])
+        approx = fitted.apply(points[:: n // 64 + 1])
         squares = np.square(approx, dtype=np.float64)
         largest = squares.max(axis=1)
         if norm == SQUARES and np.mean(largest > 16 * squares.mean(axis=1)) > 0.5:

@@ -38,10 +38,26 @@ from knnframe.search.metrics import SQUARES
 CANDIDATE = np.dtype([("query", "u4"), ("position", "u4"), ("lower", "f4"), ("upper", "f4")])
 
 
+class Guide(NamedTuple):
+    """The tree whose splits and boxes a walk follows, and m queries in its terms.
+
+    It is that of the rows themselves, or that of their projections. If the latter has panels, they
+    are swept first, and only the queries with a hit there go on to the rows' own.
+    """
+
+    tree: Tree
+    queries: np.ndarray
+    approx: np.ndarray
+    codes: np.ndarray  # (m, words); empty unless they are projections
+    radius: np.ndarray  # (m,) with the error of these codes
+    passed: np.ndarray  # room for m query numbers
+
+
 class WalkState(NamedTuple):
     """The memory of one walk, for m queries."""
 
     tree: Tree
+    guide: Guide
     radii: Radii
     barred: np.ndarray  # (m,) a tag whose rows do not count; or empty
     barring: Barring
@@ -54,16 +70,26 @@ class WalkState(NamedTuple):
     log: np.ndarray  # CANDIDATEs
 
 
+def new_guide(tree: Tree, queries: np.ndarray, are_projections: bool) -> Guide:
+    """Set memory aside for the queries."""
+    m, quantizer = len(queries), tree.quantizer
+    codes = np.empty((m * are_projections, quantizer.words), np.float32)
+    rest = np.empty(m, np.float32), np.empty(m, np.uint32)
+    return Guide(tree, queries, aligned(m, len(quantizer.caps)), codes, *rest)
+
+
 def new_walk(
-    tree: Tree, m: int, k: int, barred: np.ndarray, barring: Barring, capacity: int
+    tree: Tree, guide: Guide, k: int, barred: np.ndarray, barring: Barring, capacity: int
 ) -> WalkState:
     """Set memory aside for a walk that may keep `capacity` candidates."""
+    m = len(guide.queries)
     return WalkState(
         tree,
+        guide,
         new_radii(m, k, tree.quantizer.error),
         barred,
         barring,
-        aligned(m, len(tree.quantizer.caps)),
+        aligned(m, len(tree.quantizer.caps)) if len(guide.codes) else guide.approx,
         np.empty((m, tree.quantizer.words), np.float32),
         np.empty(m * (tree.depth + 2) + 1, np.uint32),
         np.empty((2 * tree.depth + 1, 7), np.int64),
@@ -99,14 +125,14 @@ def walk(state: WalkState, queries: np.ndarray, most_swept: int) -> tuple[int, i
         if node.left == number:
             for i in range(home, home_end):
                 lists[end], end = lists[i], end + 1
-            logged = _scan_leaf(state, node, lists[start:end], logged)
-            swept += (end - start) * (np.int64(node.stop) - node.start)
+            logged, pairs = _scan_leaf(state, node, lists[start:end], logged)
+            swept += pairs
             if logged < 0 or swept > most_swept:
                 return -1, swept
             continue
         left, right = np.int64(node.left), node.left + 1
-        split = home + partition(queries, lists[home:home_end], node.column, node.cut)
-        if home == home_end and queries[lists[start], node.column] > node.cut:
+        split = home + partition(state.guide.queries, lists[home:home_end], node.column, node.cut)
+        if home == home_end and state.guide.queries[lists[start], node.column] > node.cut:
             left, right = right, left
         if split < home_end:
             pending = _push(state.visits, pending, (left, zero, zero, end, end, split, home_end))
@@ -126,7 +152,7 @@ def _push(visits: np.ndarray, pending: int, fields: tuple) -> int:
 
 @inlined
 def _start(state: WalkState, queries: np.ndarray) -> None:
-    d, quantizer = queries.shape[1], state.tree.quantizer
+    d, quantizer, guide = queries.shape[1], state.tree.quantizer, state.guide
     for q in range(len(queries)):
         approx, code = state.approx[q], state.codes[q]
         approximate(quantizer, queries[q], approx)
@@ -144,6 +170,10 @@ def _start(state: WalkState, queries: np.ndarray) -> None:
         else:
             for j in range(d):
                 code[j] = approx[j]
+        if len(guide.codes):
+            approximate(guide.tree.quantizer, guide.queries[q], guide.approx[q])
+            quantize(guide.tree.quantizer, guide.approx[q], guide.codes[q])
+            approximate(guide.tree.quantizer, guide.queries[q], guide.approx[q])
         state.radii.slack[q] = 2 * slack if largest <= TRUSTED else np.inf
         state.radii.radius[q], state.lists[q] = np.inf, q
         forget(state.radii, q)
@@ -152,7 +182,7 @@ def _start(state: WalkState, queries: np.ndarray) -> None:
 @inlined
 def _admit(state: WalkState, number: int, ids: np.ndarray, end: int) -> int:
     """Add to the lists, at `end`, the queries that have the box within the radius."""
-    tree, quantizer = state.tree, state.tree.quantizer
+    tree, quantizer = state.guide.tree, state.guide.tree.quantizer
     box, width, first = tree.boxes[number], tree.boxes.shape[2], 0
     # A barred query has a box of its own.
     step = 1 if len(state.barred) else 64
@@ -167,7 +197,7 @@ def _admit(state: WalkState, number: int, ids: np.ndarray, end: int) -> int:
         if width:
             bits = near_box(
                 *(quantizer.norm, box, width, quantizer.caps),
-                *(state.approx, state.radii.radius, some, len(some)),
+                *(state.guide.approx, state.radii.radius, some, len(some)),
             )
         while bits:
             state.lists[end], end, bits = some[lowest_bit(bits)], end + 1, bits & (bits - 1)
@@ -175,22 +205,25 @@ def _admit(state: WalkState, number: int, ids: np.ndarray, end: int) -> int:
 
 
 @inlined
-def _scan_leaf(state: WalkState, node: Any, ids: np.ndarray, logged: int) -> int:
-    tree, quantizer, full = state.tree, state.tree.quantizer, len(state.log) - MANY * SWEEP
+def _scan_leaf(state: WalkState, node: Any, visitors: np.ndarray, logged: int) -> tuple:
+    """Count the candidates in the log after a leaf, and the pairs swept in it."""
+    tree, full = state.tree, len(state.log) - MANY * SWEEP
     stop: Any = np.int64(node.stop)
+    swept = 0
     for position in range(node.start, node.stop, SWEEP):
-        panels = tree.panels[node.panel + (position - np.int64(node.start)) // PANEL :]
+        panel = node.panel + (position - np.int64(node.start)) // PANEL
+        panels, ids = tree.panels[panel:], visitors
         size, first, seeded = min(stop - position, SWEEP), 0, False
+        if len(state.guide.codes) and len(state.guide.tree.panels):
+            ids = state.guide.passed[: _sweep_projections(state, panel, size, visitors)]
+        swept += len(ids) * size
         while first < len(ids):
             if logged > full:
                 logged = prune(state, logged)
                 if 2 * logged > full:
-                    return -1
+                    return -1, swept
             group = ids[first : first + MANY]
-            words = sweep(
-                *(quantizer.kind, panels, size, quantizer.words, quantizer.caps),
-                *(state.codes, state.radii.radius, group, len(group), state.keys, state.hits),
-            )
+            words = _sweep(state, tree, panel, size, state.codes, state.radii.radius, group)
             # Queries at home come last. Sweeping twice is cheaper than logging their whole leaf.
             is_new = state.radii.radius[group[len(group) - 1]] == np.inf
             seeded = is_new and not seeded and size > state.radii.k + 8
@@ -202,7 +235,40 @@ def _scan_leaf(state: WalkState, node: Any, ids: np.ndarray, logged: int) -> int
                 q = group[word // HIT_WORDS]
                 logged = _log_hits(state, panels, position, q, word, logged)
             first += MANY
-    return logged
+    return logged, swept
+
+
+@inlined
+def _sweep_projections(state: WalkState, panel: int, size: int, ids: np.ndarray) -> int:
+    """List the queries that have a row's projection within their radius, and count them."""
+    guide, quantizer, count = state.guide, state.guide.tree.quantizer, 0
+    for first in range(0, len(ids), MANY):
+        group = ids[first : first + MANY]
+        for q in range(len(group)):
+            error = guide.codes[group[q], quantizer.words - TRAILER + ERROR]
+            guide.radius[group[q]] = state.radii.radius[group[q]] + error
+        words = _sweep(state, guide.tree, panel, size, guide.codes, guide.radius, group)
+        for slot in range(len(group)):
+            guide.passed[count] = group[slot]
+            count += words >> slot * HIT_WORDS & (1 << HIT_WORDS) - 1 != 0
+    return count
+
+
+@inlined
+def _sweep(
+    state: WalkState,
+    tree: Tree,
+    panel: int,
+    size: int,
+    codes: np.ndarray,
+    radii: np.ndarray,
+    ids: np.ndarray,
+) -> int:
+    quantizer = tree.quantizer
+    return sweep(
+        *(quantizer.kind, tree.panels[panel:], size, quantizer.words, quantizer.caps),
+        *(codes, radii, ids, len(ids), state.keys, state.hits),
+    )
 
 
 @inlined
