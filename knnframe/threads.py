@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
-lazy from threadpoolctl import ThreadpoolController
+lazy from threadpoolctl import get_cached_controller
 
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
@@ -70,7 +70,7 @@ def thread_map[Item, Result](
                     raise  # an interrupt, which the pool passes on to the other threads
 
     # The caller works too, which spares a small job the millisecond that handing over takes.
-    with _pool(threads - 1) as start:
+    with single_threaded_blas(), _pool(threads - 1) as start:
         try:
             helpers = [start(drain) for _ in range(threads - 1)]
             drain()
@@ -161,29 +161,19 @@ class ForkSafeLock:
         self.held = RLock()
 
 
-class _Blas:
-    """The BLAS thread limit is process-wide, so the first user in sets it and the last resets."""
-
-    def __init__(self) -> None:
-        self._lock = ForkSafeLock()
-        self._users = 0
-        self._controller: Any = None
-
-    @contextmanager
-    def single_threaded(self) -> Iterator[None]:
-        with self._lock.held:
-            if self._controller is None:
-                self._controller = ThreadpoolController().select(user_api="blas")
-            if not self._users:
-                self._limit = self._controller.limit(limits=1)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock.held:
-                self._users -= 1
-                if not self._users:
-                    self._limit.restore_original_limits()
+_blas_lock = ForkSafeLock()
 
 
-single_threaded_blas = _Blas().single_threaded
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads of its own, which go on spinning beside ours.
+
+    Its limit is often process-wide, and only the thread that set it can take it back. So a library
+    that is limited already is left to whoever did that.
+    """
+    with _blas_lock.held:
+        blas = get_cached_controller().select(user_api="blas")
+        free = [each.filepath for each in blas.lib_controllers if each.num_threads != 1]
+        limit = blas.select(filepath=free).limit(limits=1)
+    with limit:
+        yield

@@ -2,12 +2,15 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import partial
 
+import numpy  # noqa: F401
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from knnframe.threads import heed_interrupt, thread_map, thread_stream
+from knnframe.threads import heed_interrupt, single_threaded_blas, thread_map, thread_stream
 
 
 def slow_when_even(number):
@@ -70,3 +73,37 @@ def test_work_sees_the_callers_context():
     variable = ContextVar("variable")
     with variable.set("set"):
         assert thread_map(lambda _: variable.get(), range(4), 2) == ["set"] * 4
+
+
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+BLAS_AT_FIRST = blas_threads()
+
+
+def test_blas_is_limited_for_all_of_a_pool_s_work():
+    everyone = threading.Barrier(3)
+
+    def work(number):
+        with single_threaded_blas():
+            everyone.wait()
+            time.sleep(0.02 * number)
+            return set(blas_threads())
+
+    assert set().union(*thread_map(work, range(3), 3)) <= {1}
+
+
+@pytest.mark.parametrize("leaving_first", [0, 1])
+def test_threads_that_overlap_leave_blas_as_they_found_it(leaving_first):
+    limits = [single_threaded_blas() for _ in range(2)]
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        for thread, limit in zip((one, other), limits, strict=True):
+            thread.submit(limit.__enter__).result()
+        assert set(blas_threads()) <= {1}
+        for at in (leaving_first, 1 - leaving_first):
+            (one, other)[at].submit(limits[at].__exit__, None, None, None).result()
+        assert blas_threads() == BLAS_AT_FIRST
+        # Nor does any thread keep the right to set it.
+        with threadpool_limits(1, "blas"):
+            assert set(blas_threads()) <= {1}

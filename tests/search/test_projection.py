@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knnframe.search import Distance, load_kernels
+from knnframe.search.approximation import fit_approximation
 from knnframe.search.brute import Dense
 from knnframe.search.compiled import projection
 from knnframe.search.compiled.engine import Tiled
@@ -64,6 +65,17 @@ def test_clusters_lose_no_neighbour_even_where_projections_are_exact(k, ignoring
         each.search(rows[own], k, ignored, ORDERED) for each in (Dense(tiled.space, tags), tiled)
     )
     assert_same_bits(*found, tags)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_projecting_never_lengthens_a_distance_and_keeps_most_of_these(unit):
+    rows = clusters(0, 1000, 96)
+    rows = (rows[:, :20] @ clusters(1, 20, 96) + 1e6) * unit
+    fitted = fit_approximation(space_of(rows))
+    projected = projection.fit_projection(rows, fitted).apply(rows)
+    gaps = np.diff(projected, axis=0), np.diff(rows, axis=0) * fitted.scales
+    ratios = np.divide(*(np.linalg.norm(each, axis=1) for each in gaps))
+    assert 0.9 < ratios.min() <= ratios.max() < 1 + 1e-12
 
 
 def test_projections_spare_most_of_the_sweep(monkeypatch):
