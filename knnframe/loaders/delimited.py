@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import batched, islice
 
-import numpy as np
 import pyarrow as pa
 lazy import chardet
 
 from knnframe.errors import KnnframeError, option
 from knnframe.loaders.arff import is_arff, read_declarations
-from knnframe.loaders.dialect import SEPARATORS, Dialect, choose_dialect, count_lines
+from knnframe.loaders.dialect import SEPARATORS, Dialect, choose_dialect, count_lines, last_line_end
 from knnframe.loaders.grid import Grid, GridRows, joined
 from knnframe.loaders.layout import Hints, find_layout
 from knnframe.loaders.options import Options
@@ -48,7 +47,8 @@ class Delimited(Grid):
     """A CSV file or one of its kin."""
 
     unit = "line"
-    dialect: Dialect
+    #: Until it is chosen, no character is a quote, and any line may end the head.
+    dialect = Dialect(",", quote="\0")
 
     def __init__(self, source: Source, options: Options, hints: Hints) -> None:
         super().__init__(source.name)
@@ -61,6 +61,8 @@ class Delimited(Grid):
             raise self._not_a_table()
         else:
             self.dialect = choose_dialect(head, options.separator, options.decimal)
+            if len(head) > _HEAD_BYTES and self.dialect.last_row_end(head) < len(head):
+                head = self._read_head()  # It ended inside a cell.
             self.separator = self.dialect.separator
             self.layout = find_layout(self.dialect.records(head, self.name), hints, self)
             kind = SEPARATORS.get(self.separator, f"separated by {self.separator}")
@@ -120,7 +122,7 @@ class Delimited(Grid):
         """Read whole rows, about `size` bytes at a time, with the numbers of their lines."""
         lines = range(1, 1)
         try:
-            for block in _whole_rows(self._decoded(size), self.name):
+            for block in _whole_rows(self._decoded(size), self.dialect, self.name):
                 if self.codec:
                     pa.scalar(block).cast(pa.string())  # The fastest check that it is UTF-8.
                     block = _without_boms(block) if b"\xef" in block else block
@@ -177,35 +179,20 @@ def _without_boms(block: bytes) -> bytes:
     return block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
 
-def _whole_rows(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """Cut text anew, where rows end."""
+def _whole_rows(chunks: Iterator[bytes], dialect: Dialect, name: str) -> Iterator[bytes]:
+    """Cut text anew, where rows end; or where a line does, if a quote is never closed."""
     pending = next(chunks, b"")
     for chunk in chunks:
-        if end := _last_row_end(pending):
-            yield pending[:end]
-        elif len(pending) > _LONGEST_LINE:
+        end = dialect.last_row_end(pending)
+        if not end and len(pending) > _LONGEST_LINE and not (end := last_line_end(pending)):
             raise KnnframeError(
                 f"{name} has a line longer than the limit of {_LONGEST_LINE // 2**20} MB. "
                 "Check that it has a line for each row."
             )
+        if end:
+            yield pending[:end]
         pending = pending[end:] + chunk
     yield pending
-
-
-def _last_row_end(data: bytes) -> int:
-    """Find the last line end outside quotes; or the last of all, if a quote is never closed."""
-    last = end = _last_line_end(data, len(data) - data.endswith(b"\r"))
-    quotes = np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord('"')) if b'"' in data else 0
-    while quotes % 2:
-        earlier = _last_line_end(data, data.rfind(b'"', 0, end))
-        quotes -= data.count(b'"', earlier, end)
-        end = earlier
-    return end or last
-
-
-def _last_line_end(data: bytes, before: int) -> int:
-    newline = data.rfind(b"\n", 0, before)
-    return max(newline, data.rfind(b"\r", newline + 1, before)) + 1
 
 
 def _is_other_format(head: bytes) -> bool:

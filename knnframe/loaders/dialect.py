@@ -92,6 +92,28 @@ class Dialect:
         cell_start = f"(?m)(?:^ *|({separator}))({quoted_cell})?"
         return re.sub(cell_start, lambda at: self.delimiter * bool(at[1]) + (at[2] or ""), text)
 
+    def last_row_end(self, data: bytes) -> int:
+        """Find the last line end outside quotes, or give 0. `data` starts with a row.
+
+        An odd run of quotes where no cell starts closes a cell or is stray, as in `5" pipe`. Either
+        way no cell is open after it, so only the quotes from there on need to be counted.
+        """
+        quote, end = self.quote.encode(), last_line_end(data)
+        if self.has_escapes:
+            data = re.sub(rb"\\[\\%b]" % quote, b"__", data)
+        blanks = b" \t" * (self.delimiter in " \x1f" or self.has_spaces_before_quotes)
+        starts = re.escape(self.separator.encode()[-1:] + blanks) + b"\r\n"
+        odd = rb"(?:%b%b)*+(?!%b)" % (quote, quote, quote)
+        closing = re.compile(rb"(?s).*%b(?<=[^%b%b]%b)%b" % (quote, starts, quote, quote, odd))
+        opening = re.compile(rb"(?s).*%b(?<!%b%b)%b" % (quote, quote, quote, odd))
+        while stop := data.rfind(quote, 0, end) + 1:
+            closed = closing.match(data, 0, stop)
+            is_open = data.count(quote, closed.end() if closed else 0, stop) % 2
+            if not (opened := is_open and opening.match(data, 0, stop)):
+                break
+            end = last_line_end(data[: opened.end()])
+        return end
+
     def split(self, block: bytes, lines: range, width: int, name: str) -> GridRows:
         """Split text into rows of `width` cells. Empty lines are no rows."""
         text = self.rewritten(block)
@@ -188,6 +210,12 @@ def _ends_open(table: pa.Table) -> bool:
 def unix_text(block: bytes) -> str:
     """Decode a block, with one kind of line end."""
     return block.decode().replace("\r\n", "\n").replace("\r", "\n")
+
+
+def last_line_end(data: bytes) -> int:
+    """Find where the last whole line ends. A line feed may yet follow a last carriage return."""
+    newline = data.rfind(b"\n")
+    return max(newline, data.rfind(b"\r", newline + 1, -1)) + 1
 
 
 def count_lines(block: bytes) -> int:

@@ -158,6 +158,23 @@ def test_a_late_open_quote_is_refused_among_cells_of_several_lines(write, small_
         load(write("a,b\n" + rows + '2,"z\n3,"w"\n'))
 
 
+@pytest.mark.parametrize(
+    ("first", "cell", "value"),
+    [
+        ('5" pipe', '"x\ny\nz"', "x\ny\nz"),
+        ('"5\\" pipe"', '"x\\"y\nz"', 'x"y\nz'),
+        ("'pipe'", "'x\ny\nzz'", "x\ny\nzz"),
+        ('5" pipe', '"x\n""\n,""y\n"', 'x\n"\n,"y'),
+        ("pipe", '"' + "x\n" * 3000 + '"', "x\n" * 2999 + "x"),
+    ],
+    ids=["stray quote", "backslash", "single quotes", "doubled quotes", "longer than a block"],
+)
+def test_no_block_ends_inside_a_cell(write, small_head, first, cell, value):
+    count = 15_000 // len(cell)
+    frame = load(write(f"a,b\n1,{first}\n" + f"2,{cell}\n" * count))
+    assert cells(frame)["b"][1:] == [value] * count
+
+
 WORDS = ["cat", "red wine", "a,b", "x;y", "p|q", 'say "hi"', "two\nlines", "None", "Müller", "#1"]
 VALUES = [
     st.integers(-(10**17), 10**17),
