@@ -270,10 +270,18 @@ def _choose_separator(head: bytes, quoting: Dialect, decimal: str | None) -> str
 
 
 def _sample(head: bytes, dialect: Dialect) -> list[Record]:
+    """Give the rows up to a quote that is not closed, as under a wrong separator it need not be."""
     rows: list[Record] = []
-    # Under the wrong separator, quotes need not pair up.
     with suppress(KnnframeError):
         rows.extend(first_records(dialect.records(head, ""), _SAMPLE_ROWS))
+        return rows
+    # One such quote in the first row must not hide the separator under which it is refused.
+    quote, lines = dialect.quote.encode(), head.splitlines()
+    odd = next((line for line in lines if line.count(quote) % 2), None)
+    if odd and not _score(rows, dialect.separator):
+        with suppress(KnnframeError):
+            mended = head.replace(odd, odd.replace(quote, b""), 1)
+            return list(first_records(dialect.records(mended, ""), _SAMPLE_ROWS))
     return rows
 
 

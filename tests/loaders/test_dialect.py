@@ -138,6 +138,15 @@ def test_an_open_quote_does_not_swallow_rows(write, rest):
         load(write('a,b\n1,"x\n' + rest))
 
 
+@pytest.mark.parametrize("title", ["", "Title\n"])
+@pytest.mark.parametrize(
+    "rows", ['a;"b\n1;x\n2;y\n', '1\t"x\n2\ty\n3\tz\n', '1,5;"x\n2,5;y\n3,5;z\n', '1;"x\n']
+)
+def test_an_open_quote_in_the_first_row_does_not_hide_the_separator(write, title, rows):
+    with pytest.raises(KnnframeError, match=f"line {1 + bool(title)} opens a quote"):
+        load(write(title + rows))
+
+
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_quote_that_the_last_row_leaves_open_is_refused(write, small_head, end):
     with pytest.raises(KnnframeError, match="line 302 opens a quote"):
