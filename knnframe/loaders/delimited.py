@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import batched, islice
 
 import pyarrow as pa
@@ -96,7 +96,11 @@ class Delimited(Grid):
             ends = islice(re.finditer(rb"\r\n?|\n", block), above - 1, None)
             block, lines = next((block[end.end() :] for end in ends), b""), lines[above:]
         rows = self.dialect.split(block, lines, self.layout.width, self.name)
-        return self.layout.data(rows, self.place)
+        texts = cache(lambda: self.dialect.rewritten(block).splitlines())
+        quote = self.dialect.quote.encode()
+        return self.layout.data(
+            rows, self.place, lambda line: texts()[line - lines.start].startswith(quote)
+        )
 
     def _read_head(self) -> bytes:
         """Read enough to judge the file by."""

@@ -1,7 +1,7 @@
 """What text files and worksheets have in common: rows of text cells, each with its line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -126,13 +126,15 @@ class Layout:
         """Whether a row has a cell for each column and nothing beyond."""
         return len(record.cells) >= self.used and record.extent <= self.width
 
-    def data(self, rows: GridRows, place: str) -> GridRows:
+    def data(
+        self, rows: GridRows, place: str, is_quoted: Callable[[int], bool] = lambda line: False
+    ) -> GridRows:
         """Keep the rows that are data, each of the table's width, and refuse a ragged one."""
         if not len(suspects := self.suspects(rows.table)):
             return rows
         is_kept, skipped = np.ones(len(rows), bool), []
         for at, cells in zip(suspects, cells_of(rows.table.take(suspects)), strict=True):
-            record = Record(int(rows.lines[at]), cells)
+            record = Record(line := int(rows.lines[at]), cells, is_quoted(line))
             if not record.extent:
                 is_kept[at] = self.keeps_blanks and len(record.cells) >= min(2, self.width)
             elif not self._is_data(record):

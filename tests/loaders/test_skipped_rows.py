@@ -56,6 +56,13 @@ def test_a_short_row_among_such_values_is_no_comment(write):
         load(write(table(["#1", "#2", "#3"]) + "#4,red\n"))
 
 
+@pytest.mark.parametrize("count", [2, 300])
+@pytest.mark.parametrize("row", ['"#u",red', '"% u",red,1,2'])
+def test_a_ragged_row_whose_mark_is_in_quotes_is_no_comment(write, small_head, count, row):
+    with pytest.raises(KnnframeError, match=f"line {count + 2} has . cells"):
+        load(write(table("u" * count) + f"{row}\nv,red,1\n"))
+
+
 def test_a_comment_that_a_spreadsheet_quoted_is_skipped(write):
     with pytest.warns(KnnframeWarning, match="skipped 1 line .* line 4"):
         assert len(load(write(table("uv") + '"# checked, twice",,\n'))) == 2
