@@ -75,8 +75,7 @@ class Dialect:
             block = re.sub(rb"\\(?:(\\)|(%b))" % quote, rb"\1\2\2", block)
         if self.separator == " " and quote not in block:
             if any(map((b"\n%b\n" % block).__contains__, _UNEVEN_BLANKS)):
-                lines = unix_text(block).split("\n")
-                block = "\n".join(" ".join(line.split()) for line in lines).encode()
+                block = b"".join(b" ".join(line.split()) + b"\n" for line in block.splitlines())
         elif self.delimiter in " \x1f" or self.has_spaces_before_quotes:
             block = self._with_plain_separators(unix_text(block)).encode()
         if quote in block and b"A" in block and (na := b"%bNA%b" % (quote, quote)) in block:

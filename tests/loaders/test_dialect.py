@@ -322,3 +322,9 @@ def test_points_are_read_as_people_type_them(write, text):
 def test_quotes_and_brackets_around_single_cells_wrap_no_row(write):
     assert cells(load(write('w\n"1,5"\n"2,5"\n'))) == {"w": [1.5, 2.5]}
     assert cells(load(write("(1.5),(2.5)\n(3.5),(4.5)\n")))["x2"] == [-2.5, -4.5]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \n"])
+def test_a_space_that_does_not_break_separates_no_cells(write, end):
+    text = end.join(["1\xa0200 3 a", "2\xa0500 4 b", "7\xa0100 5 a", ""])
+    assert cells(load(write(text)))["x1"] == [1200, 2500, 7100]
