@@ -68,10 +68,8 @@ class Reader:
         header, names = grid.layout.header, [plan.name for plan in plans.values()]
         check_distinct(names, f"{grid.place} {header.line if header else 1}")
         self.grid, self.plans, self.options = grid, plans, options
-        self.decimal = options.decimal or grid.decimal or self._find_decimal(decimal)
-        last = max(plans)
-        for at, plan in plans.items():
-            plans[at] = replace(plan, decimal=self.decimal, is_last=at == last)
+        plans[max(plans)] = replace(plans[max(plans)], is_last=True)
+        self._use_decimal(options.decimal or grid.decimal or self._find_decimal(grid.head, decimal))
         self.skipped, self.n_skipped = list(grid.layout.titles), len(grid.layout.titles)
         self.units: dict[str, str] = {}
         self.has_marked_row = grid.layout.marks_are_data or grid.separator is None
@@ -123,21 +121,25 @@ class Reader:
                 ):
                     yield str(plan.name)
 
-    def _find_decimal(self, usual: str | None) -> str | None:
-        """The decimal mark that the first rows show. Between semicolons, `1.234` needs one."""
-        head, marks, doubtful = self.grid.head, set(), []
-        chunks = [chunk for cells in head.table.columns for chunk in cells.chunks]
+    def _use_decimal(self, mark: str | None) -> None:
+        self.decimal = mark
+        self.plans = {at: replace(plan, decimal=mark) for at, plan in self.plans.items()}
+
+    def _find_decimal(self, rows: GridRows, usual: str | None) -> str | None:
+        """The decimal mark that some rows show. Between semicolons, `1.234` needs one."""
+        marks, doubtful = set(), []
+        chunks = [chunk for cells in rows.table.columns for chunk in cells.chunks]
         has_commas = any_of(pc.match_substring(pa.chunked_array(chunks, pa.string()), ","))
         if usual != "," and self.grid.separator != ";" and not has_commas:
             return usual
         for at, plan in self.plans.items():
-            if plan.may_be_numbers and looks_numeric(cells := tidied(head.table.column(at))):
+            if plan.may_be_numbers and looks_numeric(cells := tidied(rows.table.column(at))):
                 is_two_way = matches(cells, f"[^0-9]*{TWO_WAY}[^0-9]*")
                 telling = cells.filter(pc.and_not(matches(cells, ".*[.,].*"), is_two_way))
                 marks |= {decimal_mark(telling[:_EVIDENCE_CELLS].to_pylist())} - {None}
                 doubtful += [(at, cell.as_py()) for cell in cells.filter(is_two_way)[:1]]
         if doubtful and self.grid.separator == ";" and not marks and not usual:
-            raise self._two_way(head, *doubtful[0])
+            raise self._two_way(rows, *doubtful[0])
         return usual if not marks else marks.pop() if len(marks) == 1 else None
 
     def _without_total(self, rows: GridRows, earlier: np.ndarray | None) -> GridRows:
@@ -153,7 +155,14 @@ class Reader:
         return rows[:-1].without_blank_end()
 
     def _columns(self, rows: GridRows) -> dict[int, TypedColumn]:
-        return read_columns(rows.table, self.plans, self.options.threads)
+        columns = read_columns(rows.table, self.plans, self.options.threads)
+        # The first rows may have had whole numbers alone.
+        if self.decimal is None and self.grid.separator == ";":
+            kinds = [each.values.type for each in columns.values() if each.is_numeric]
+            if pa.float64() in kinds and (mark := self._find_decimal(rows, None)):
+                self._use_decimal(mark)
+                return self._columns(rows)
+        return columns
 
     def _frame(
         self, columns: dict[int, TypedColumn], rows: GridRows, start: int, **facts: object

@@ -328,3 +328,11 @@ def test_quotes_and_brackets_around_single_cells_wrap_no_row(write):
 def test_a_space_that_does_not_break_separates_no_cells(write, end):
     text = end.join(["1\xa0200 3 a", "2\xa0500 4 b", "7\xa0100 5 a", ""])
     assert cells(load(write(text)))["x1"] == [1200, 2500, 7100]
+
+
+def test_a_late_point_between_semicolons_is_judged_as_an_early_one_is(write, small_head):
+    text = "n;m;kind\n" + "".join(f"{n};1;a\n" for n in range(700, 1000)) + "1.001;2;b\n"
+    with pytest.raises(KnnframeError, match=r'line 302, column "n": the mark in "1.001"'):
+        load(write(text))
+    assert load(write(text + "5;2,5;b\n"))["n"][300] == 1001
+    assert load(write(text + "5;2.5;b\n"))["n"][300] == 1.001
