@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
@@ -171,9 +171,12 @@ def single_threaded_blas() -> Iterator[None]:
     Its limit is often process-wide, and only the thread that set it can take it back. So a library
     that is limited already is left to whoever did that.
     """
-    with _blas_lock.held:
-        blas = get_cached_controller().select(user_api="blas")
-        free = [each.filepath for each in blas.lib_controllers if each.num_threads != 1]
-        limit = blas.select(filepath=free).limit(limits=1)
-    with limit:
+    with ExitStack() as limits:
+        with _blas_lock.held:
+            blas = get_cached_controller().select(user_api="blas")
+            for each in [each for each in blas.lib_controllers if each.num_threads != 1]:
+                limit = blas.select(filepath=each.filepath).limit(limits=1)
+                # Under another thread's limit ours fails, and restoring would make that one last.
+                if each.num_threads == 1:
+                    limits.enter_context(limit)
         yield

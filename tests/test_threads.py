@@ -107,3 +107,12 @@ def test_threads_that_overlap_leave_blas_as_they_found_it(leaving_first):
         # Nor does any thread keep the right to set it.
         with threadpool_limits(1, "blas"):
             assert set(blas_threads()) <= {1}
+
+
+def test_a_limit_that_another_thread_ends_meanwhile_stays_ended():
+    ours = single_threaded_blas()
+    with ThreadPoolExecutor(1) as thread:
+        with threadpool_limits(max(BLAS_AT_FIRST, default=1) + 1, "blas"):
+            thread.submit(ours.__enter__).result()
+        thread.submit(ours.__exit__, None, None, None).result()
+    assert blas_threads() == BLAS_AT_FIRST
