@@ -229,7 +229,7 @@ def count_lines(block: bytes) -> int:
 def choose_dialect(head: bytes, separator: str | None, decimal: str | None) -> Dialect:
     """Choose how cells are quoted and, unless it is given, what separates them."""
     text = unix_text(head)
-    is_single = re.search(r"(?m)[,;\t]'[^'\n]+'(?:[,;\t]|$)", text)
+    is_single = re.search(r"(?m)[,;|\t]'[^'\n]+'(?:[,;|\t]|$)", text)
     quote = "'" if is_single and not re.search(r"\"|\w'\w", text) else '"'
     has_escapes = re.search(r'\\"(?<!\\\\")(?![",;|\t\n]|$)', text) is not None
     is_spaced = f" {quote}" in text and bool(re.search(rf"(?m)(?:^|[,;|\t]) +{quote}", text))
@@ -258,7 +258,7 @@ def _choose_separator(head: bytes, quoting: Dialect, decimal: str | None) -> str
     if found == [","] and decimal != ",":
         return ","  # There is nothing to choose, and a wide table is slow to score.
     samples = {mark: _sample(head, replace(quoting, separator=mark)) for mark in found}
-    scores = {separator: _score(rows, separator) for separator, rows in samples.items()}
+    scores = {separator: _score(rows, separator, head) for separator, rows in samples.items()}
     if scores.get("\t") and len({len(row.cells) for row in samples["\t"][1:]}) <= 1:
         scores |= dict.fromkeys(_RUNS, 0)
     if decimal == "," and b'"' not in head:
@@ -277,21 +277,23 @@ def _sample(head: bytes, dialect: Dialect) -> list[Record]:
     # One such quote in the first row must not hide the separator under which it is refused.
     quote, lines = dialect.quote.encode(), head.splitlines()
     odd = next((line for line in lines if line.count(quote) % 2), None)
-    if odd and not _score(rows, dialect.separator):
+    if odd and not _score(rows, dialect.separator, head):
         with suppress(KnnframeError):
             mended = head.replace(odd, odd.replace(quote, b""), 1)
             return list(first_records(dialect.records(mended, ""), _SAMPLE_ROWS))
     return rows
 
 
-def _score(rows: list[Record], separator: str) -> float:
+def _score(rows: list[Record], separator: str, head: bytes) -> float:
     rows = [row for row in rows if not row.is_comment] or rows
     if not rows or (width := usual_width(rows)) == 1:
         return 0
     even = [row.cells for row in rows if len(row.cells) == width]
     cells = [cell for row in even[-8:] for cell in row[:_SAMPLE_CELLS]]
     words = [cell for cell in cells if not is_number(cell)]
-    unsplit = sum(bool(_has_separator(word) or _is_two_numbers(word)) for word in words)
+    joined = (word for word in words if _has_separator(word) or _is_two_numbers(word))
+    # Quotes around a cell say that it is whole.
+    unsplit = sum(f'"{word}"'.encode() not in head for word in joined)
     evenness = len(even) / len(rows)
     is_prose = len(words) == len(cells) and evenness < 1
     is_doubtful = is_prose or 2 * unsplit >= len(even[-8:]) or 2 * len(even) < len(rows) - 1

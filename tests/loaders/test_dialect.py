@@ -60,6 +60,7 @@ SAVED = {
     "footnote": CLEAN + "\nSource: our survey\n",
     "padded footnote": CLEAN + ",,\nNote: prices in May,,\n",
     "single quotes": CLEAN.replace("café", "'café'").replace("tea", "'tea'"),
+    "single quotes between bars": CLEAN.replace("tea", "'tea'").replace(",", "|"),
     "separate accents": CLEAN.replace("é", "e\u0301", 1),
     "UTF-8 with a BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
@@ -336,3 +337,9 @@ def test_a_late_point_between_semicolons_is_judged_as_an_early_one_is(write, sma
         load(write(text))
     assert load(write(text + "5;2,5;b\n"))["n"][300] == 1001
     assert load(write(text + "5;2.5;b\n"))["n"][300] == 1.001
+
+
+@pytest.mark.parametrize("name", ["Lee, Ann", "red;dry"])
+def test_separators_in_quotes_do_not_count_against_spaces(write, name):
+    text = '"name" "age"\n' + "".join(f'"{name}" {age}\n' for age in range(20, 26))
+    assert cells(load(write(text))) == {"name": [name] * 6, "age": [*range(20, 26)]}
