@@ -196,7 +196,8 @@ def _whole_rows(chunks: Iterator[bytes], dialect: Dialect, name: str) -> Iterato
         if end:
             yield pending[:end]
         pending = pending[end:] + chunk
-    yield pending
+    # A quote that is left open, as in a truncated file, shows only if it takes in a line's end.
+    yield pending + b"\n" * (pending[-1:] not in b"\r\n")
 
 
 def _is_other_format(head: bytes) -> bool:

@@ -154,6 +154,12 @@ def test_a_quote_that_the_last_row_leaves_open_is_refused(write, small_head, end
         load(write(("a,b\n" + "1,x\n" * 300 + '2,"y\n').replace("\n", end)))
 
 
+@pytest.mark.parametrize("before", [1, 300])
+def test_a_file_that_is_cut_off_inside_quotes_is_refused(write, small_head, before):
+    with pytest.raises(KnnframeError, match=f"line {before + 2} opens a quote"):
+        load(write("a,b\n" + '1,"setosa"\n' * before + '2,"set'))
+
+
 @pytest.mark.parametrize("ditto", ['",1,b', 'u,1,"'])
 @pytest.mark.parametrize("before", [1, 300])
 def test_ditto_marks_do_not_swallow_the_rows_between_them(write, small_head, ditto, before):
