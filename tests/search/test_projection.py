@@ -20,6 +20,7 @@ def small_tables_too():
     load_kernels()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(projection, "FEWEST_ROWS", 2)
+        patch.setattr(projection, "FEWEST_COLUMNS", 80)
         yield
 
 

@@ -12,8 +12,8 @@ from knnframe.search.approximation import Approximation
 from knnframe.threads import single_threaded_blas, spans, thread_map
 
 AXES = 32
-#: A smaller table is searched before its axes have paid for themselves.
-FEWEST_ROWS, FEWEST_COLUMNS = 8000, 80
+#: A smaller or narrower table is searched before its axes have paid for themselves.
+FEWEST_ROWS, FEWEST_COLUMNS = 8000, 120
 
 _SAMPLE, _PROBES, _CELLS_AT_ONCE = 512, 32, 1 << 16
 #: The axes must rule out this share of the sample, for its own rows as queries.
