@@ -16,7 +16,7 @@ _STEPS = 1 << 36
 class Histogram(NamedTuple):
     """How many rows of a class, and how many in all, got each probability for that class."""
 
-    label: np.ndarray
+    label: np.ndarray  # uint16
     probability: np.ndarray
     n_hits: np.ndarray
     n_rows: np.ndarray
@@ -24,10 +24,11 @@ class Histogram(NamedTuple):
     def merged(self) -> Histogram:
         """One entry for each class and probability: by class, then the likeliest first."""
         order = np.argsort(-self.probability)
-        order = order[np.argsort(self.label[order].astype(np.uint16), kind="stable")]
-        label, probability, *counts = (field[order] for field in self)
-        starts = np.flatnonzero(np.diff(label, prepend=-1) | (np.diff(probability, prepend=2) != 0))
-        sums = (np.add.reduceat(each, starts) for each in counts)
+        order = order[np.argsort(self.label[order], kind="stable")]
+        label, probability = self.label[order], self.probability[order]
+        is_new = (label[1:] != label[:-1]) | (probability[1:] != probability[:-1])
+        starts = np.flatnonzero(np.append(True, is_new))
+        sums = (np.add.reduceat(counts[order], starts) for counts in self[2:])
         return Histogram(label[starts], probability[starts], *sums)
 
 
@@ -117,12 +118,11 @@ class RankingKeeper:
         labels = (
             np.arange(shares.shape[1]) if self._positive is None else np.array([self._positive])
         )
-        self._parts.append(_histogram(actual, shares, labels))
-        if sum(len(part.label) for part in self._parts) > 2 * _MOST_LEVELS:
-            whole = self._whole()
-            if len(whole.label) > _MOST_LEVELS:
-                whole = whole._replace(probability=whole.probability.round(_DECIMALS)).merged()
-            self._parts = [whole]
+        self._parts.append(_histogram(actual, shares, labels.astype(np.uint16)))
+        is_full = sum(len(part.label) for part in self._parts) > 2 * _MOST_LEVELS
+        if is_full and len((whole := self._whole()).label) > _MOST_LEVELS:
+            whole.probability.round(_DECIMALS, out=whole.probability)
+            self._parts = [whole.merged()]
 
     def ranking(self) -> Ranking | None:
         """The scores so far; None if no row had both a label and probabilities."""
@@ -133,7 +133,10 @@ class RankingKeeper:
         return Ranking(positive, *means, self._whole())
 
     def _whole(self) -> Histogram:
-        return Histogram(*map(np.concatenate, zip(*self._parts, strict=True))).merged()
+        """Merge the parts into one, letting go of each stage as soon as the next is made."""
+        self._parts = [Histogram(*map(np.concatenate, zip(*self._parts, strict=True)))]
+        self._parts = [self._parts[0].merged()]
+        return self._parts[0]
 
 
 def _exact_sum(losses: np.ndarray) -> int:
