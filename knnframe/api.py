@@ -1,23 +1,21 @@
 """The public functions, and the one place that hands a Dask collection to `knnframe.dask`."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
 import pandas as pd
 
-from knnframe.classifier import Model, batches, similar
-from knnframe.classifier.answers import Progress, answer
+from knnframe.classifier import Model, similar
+from knnframe.classifier.answers import answer
 from knnframe.classifier.calls import Call
 from knnframe.classifier.fitted import Fitted
-from knnframe.classifier.tuning import Tuning, compare_settings
+from knnframe.classifier.tuning import compare_settings
 from knnframe.errors import KnnframeError, notify, quoted, refusing_unknown
 from knnframe.evaluation import Audit, Run
-from knnframe.evaluation.scores import label_notices
-from knnframe.evaluation.sources import labelled_rows
+from knnframe.evaluation.sources import checked_rows, labelled_rows
 from knnframe.extras import is_partitioned
-from knnframe.features import Schema, Training, read_training
-from knnframe.features.training import with_found_id
+from knnframe.features import Training, read_training
 from knnframe.files import StrPath
 from knnframe.report.evaluation import Evaluation
 from knnframe.settings import DEFAULT_FOLDS, SETTING_NAMES, Settings, unknown_setting
@@ -26,8 +24,6 @@ lazy from knnframe.classifier import model_file
 
 type Names = Hashable | Iterable[Hashable] | None
 type Weights = Mapping[Hashable, float]
-#: Gives batches of queries, from the `layout_of` the table that they are to be read like.
-type QueriesFor = Callable[[dict[str, Any]], Iterable[Any]]
 type Several[Value] = Value | Iterable[Value]
 
 
@@ -182,13 +178,13 @@ def evaluate(
             "Partitioned rows are scored on a test table, not by folds. Set some rows aside: "
             "evaluate(*table.random_split([0.99, 0.01], random_state=0), label=...)"
         )
-    training, on_cluster = (
-        _training(train, label, settings),
-        any(map(is_partitioned, (train, test))),
-    )
+    training = _training(train, label, settings)
+    on_cluster = is_partitioned(train) or is_partitioned(test)
     test = dask.collected(test) if on_cluster else test
     tests = None if test is None else [labelled_rows(test, training.schema.label)]
-    run = _run(training, settings, tests, on_cluster, folds=folds, test_size=test_size, seed=seed)
+    run = new_run(
+        training, settings, tests, on_cluster, folds=folds, test_size=test_size, seed=seed
+    )
     return Evaluation(run.keep())
 
 
@@ -247,7 +243,7 @@ def tune(
     1  3  none  euclidean  uniform         0.4
     """
     lists = _settings_among(locals())
-    rows = None if test is None else lambda schema: _test_rows(test, schema)
+    rows = None if test is None else lambda schema: checked_rows(test, schema)
     return compare_settings(lambda each: _announced(read_training(train, label, each)), lists, rows)
 
 
@@ -368,68 +364,12 @@ def load_model(path: StrPath, *, threads: int | None = None) -> Model:
     return Model(model_file.load(path, Settings.of({"threads": threads}).threads), _ask_dask)
 
 
-def start_run(
-    train: Any,
-    label: Hashable | None,
-    given: Mapping[str, Any],
-    queries_for: QueriesFor | None = None,
-    *,
-    on_cluster: bool = False,
-    **split: Any,
+def new_run(
+    training: Training, settings: Settings, queries: Any, on_cluster: bool, **options: Any
 ) -> Run:
-    """`evaluate` for the command line, which streams the answers to a report as they come.
-
-    `train` is a frame or a `large_table`.
-    """
-    settings = Settings.of(given)
-    if isinstance(train, pd.DataFrame):
-        training = with_found_id(read_training(train, label, settings))
-    elif queries_for is None:
-        raise train.needs_queries()
-    else:
-        training = train.training(settings)
-    queries = _queries(queries_for, training)
-    return _run(training, settings, queries, on_cluster, answer_unlabelled=queries is None, **split)
-
-
-def start_audit(
-    train: Any, label: Hashable | None, given: Mapping[str, Any], progress: Progress | None = None
-) -> Audit:
-    """`audit` for the command line. The search waits until a result is needed."""
-    settings = Settings.of(given)
-    return Audit(with_found_id(read_training(train, label, settings)), settings, progress)
-
-
-def start_tuning(train: Any, label: Hashable | None, lists: Mapping[str, Any]) -> Tuning:
-    """`tune` for the command line, where only k, scale, metric and weights may be lists."""
-    return Tuning(with_found_id(read_training(train, label, Tuning.fixed(lists))), lists)
-
-
-def start_neighbors(
-    table: Any,
-    given: Mapping[str, Any],
-    queries_for: QueriesFor | None,
-    progress: Progress,
-    *,
-    columns: Names,
-    all_ties: bool,
-) -> Iterator[pd.DataFrame]:
-    """`neighbors` for the command line, which writes the table a piece at a time."""
-    settings = similar.unlabelled_settings(given)
-    training = _announced(with_found_id(similar.read_unlabelled(table, settings)))
-    fitted = similar.searchable(training, settings, among_others=queries_for is None)
-    call = Call.neighbors(training, columns, all_ties)
-    return similar.in_pieces(fitted, call, _queries(queries_for, training), progress)
-
-
-def is_meant_as_model(path: StrPath, has_label: bool) -> bool:
-    """Whether the command line should give this file to `load_model`, and not to `fit`."""
-    return model_file.is_meant_as_model(path, has_label)
-
-
-def layout_of(model: Model) -> dict[str, Any]:
-    """The arguments with which `loaders.stream_queries` reads a file as this model's table was."""
-    return batches.file_layout(model._fitted.training)
+    """A run that searches in this process, or on the cluster."""
+    answerer = dask.answer if on_cluster else answer
+    return Run(training, settings, queries, answer=answerer, ask_dask=_ask_dask, **options)
 
 
 def connect(address: str) -> AbstractContextManager[Any]:
@@ -451,26 +391,9 @@ def _training(train: Any, label: Hashable | None, settings: Settings) -> Trainin
     return _announced(read(train, label, settings))
 
 
-def _queries(queries_for: QueriesFor | None, training: Training) -> Iterable[Any] | None:
-    return queries_for(batches.file_layout(training)) if queries_for else None
-
-
-def _test_rows(test: Any, schema: Schema) -> pd.DataFrame:
-    rows = labelled_rows(test, schema.label)
-    notify(*label_notices(schema.classes, schema.column(rows, schema.label).cells))
-    return rows
-
-
 def _announced(training: Training) -> Training:
     notify(*training.notices())
     return training
-
-
-def _run(
-    training: Training, settings: Settings, queries: Any, on_cluster: bool, **options: Any
-) -> Run:
-    answerer = dask.answer if on_cluster else answer
-    return Run(training, settings, queries, answer=answerer, ask_dask=_ask_dask, **options)
 
 
 def _ask_dask(fitted: Fitted, call: Call, queries: Any) -> Any:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "knnframe"
-LAYERS = ["cli", "sklearn", "api", "dask", "report", "evaluation", "classifier", "features"]
+LAYERS = ["cli", "sklearn", "jobs", "api", "dask", "report", "evaluation", "classifier", "features"]
 LAYERS += ["search", "loaders"]
 SHARED = ["extras", "files", "limits", "threads", "settings", "errors", "shell", "names", "version"]
 ENTRANCES = ["__init__", "__main__"]
@@ -81,7 +81,7 @@ def test_only_the_api_calls_the_dask_adapter(imports):
 
 
 def test_the_command_line_reaches_the_classifier_only_through_the_api(imports):
-    assert parts_among(imports["cli"]) <= {"cli", "api", "report", "loaders", *SHARED}
+    assert parts_among(imports["cli"]) <= {"cli", "jobs", "api", "report", "loaders", *SHARED}
 
 
 def test_each_class_has_a_name_of_its_own():
@@ -127,6 +127,5 @@ def test_a_small_job_loads_no_heavy_library(examples):
 
 
 def test_no_file_grows_past_400_lines():
-    # Two thirds of api.py are the public signatures and their documentation.
-    sizes = {path: path.read_bytes().count(b"\n") for path in FILES - {PACKAGE / "api.py"}}
+    sizes = {path: path.read_bytes().count(b"\n") for path in FILES}
     assert [path.name for path, size in sizes.items() if size > 400] == []

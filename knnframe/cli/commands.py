@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from knnframe.cli import flags
 from knnframe.cli.flags import Flag
-lazy from knnframe import api, loaders
+lazy from knnframe import api, jobs, loaders
 lazy from knnframe.cli import one_file
 lazy from knnframe.cli.session import Session
 lazy from knnframe.report.auditing import write_audit
@@ -34,7 +34,7 @@ def _classify(session: Session) -> None:
     with api.connect(given["scheduler"]) if on_cluster else nullcontext():
         table = _large_table(session) if on_cluster else None
         train = session.load() if table is None else table
-        run = api.start_run(
+        run = jobs.start_run(
             train,
             session.label,
             session.invocation.settings(train.columns if table is None else table.columns()),
@@ -55,7 +55,7 @@ def _large_table(session: Session) -> Any:
 
 def _tune(session: Session) -> None:
     frame = session.load()
-    tuning = api.start_tuning(frame, session.label, session.invocation.settings(frame.columns))
+    tuning = jobs.start_tuning(frame, session.label, session.invocation.settings(frame.columns))
     session.begin("Comparing settings", tuning.training)
     session.show(write_tuning(tuning, session.report_options("-tune")))
 
@@ -63,7 +63,7 @@ def _tune(session: Session) -> None:
 def _audit(session: Session) -> None:
     frame = session.load()
     settings = session.invocation.settings(frame.columns)
-    audit = api.start_audit(frame, session.label, settings, session.progress)
+    audit = jobs.start_audit(frame, session.label, settings, session.progress)
     session.begin("Auditing", audit.training, len(audit.training))
     session.show(write_audit(audit, session.report_options("-audit")))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from knnframe import Model, api, loaders
+from knnframe import Model, api, jobs, loaders
 from knnframe.cli import flags, values
 from knnframe.cli.session import Session, terminal
 from knnframe.errors import KnnframeError, counted, listed, no_such_column, option, quoted
@@ -37,7 +37,7 @@ def predict(session: Session) -> None:
     """Write the queries' own columns, and the answers beside them."""
     *sources, path = session.invocation.inputs
     _check_out(session)
-    if len(sources) == 1 and api.is_meant_as_model(sources[0], session.label is not None):
+    if len(sources) == 1 and jobs.is_meant_as_model(sources[0], session.label is not None):
         model = _stored(session, sources[0])
     else:
         model = _fitted(session, sources, flags.SETTINGS)
@@ -50,7 +50,7 @@ def neighbors(session: Session) -> None:
     given = session.invocation.given
     _check_out(session)
     frame = session.load()
-    pieces = api.start_neighbors(
+    pieces = jobs.start_neighbors(
         frame,
         session.invocation.settings(frame.columns),
         session.queries_for,
@@ -102,7 +102,7 @@ def _scored(session: Session, model: Model, path: str) -> Iterator[pd.DataFrame]
     given = session.invocation.given
     wanted = {name: name in given for name in ("probabilities", "novelty")}
     n_rows = _CELLS_AT_ONCE // (len(model.features) + len(model.classes) * wanted["probabilities"])
-    batches = loaders.stream_queries(path, **api.layout_of(model), **session.loading)
+    batches = loaders.stream_queries(path, **jobs.layout_of(model), **session.loading)
     # A batch waits with its rows, since a refusal can name their lines only while it lives.
     waiting: deque[tuple[pd.DataFrame, pd.DataFrame]] = deque()
 

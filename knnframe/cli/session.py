@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from knnframe import api, loaders
+from knnframe import jobs, loaders
 from knnframe.cli import flags
 from knnframe.cli.invocation import Invocation
 from knnframe.cli.progress import ProgressBar
@@ -76,7 +76,7 @@ class Session(ExitStack):
         return [*names, *lists, *(name for text in lists for name in trimmed_items(text))]
 
     @property
-    def queries_for(self) -> api.QueriesFor | None:
+    def queries_for(self) -> jobs.QueriesFor | None:
         """None if no queries were given."""
         return self._queries if self.invocation.among(flags.QUERIES) else None
 

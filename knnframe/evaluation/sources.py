@@ -13,6 +13,7 @@ from knnframe.classifier.fitted import Fitted
 from knnframe.errors import KnnframeError, counted, notify, quoted
 from knnframe.evaluation.batch import Batch
 from knnframe.evaluation.protocols import Protocol
+from knnframe.evaluation.scores import label_notices
 from knnframe.features import Levels, Oddities, Schema, Training, as_frame, read_queries
 from knnframe.features.frames import require_column
 from knnframe.features.grouping import group_hashes, index_only_names
@@ -89,3 +90,10 @@ def labelled_rows(test: Any, label: Hashable) -> pd.DataFrame:
     if n_aside := int(np.count_nonzero(~is_labelled)):
         notify(f"Set aside {counted(n_aside, 'test row')} with an empty {quoted(label)}.")
     return frame[is_labelled] if n_aside else frame
+
+
+def checked_rows(test: Any, schema: Schema) -> pd.DataFrame:
+    """`labelled_rows`, with a word on the labels that training lacks."""
+    rows = labelled_rows(test, schema.label)
+    notify(*label_notices(schema.classes, schema.column(rows, schema.label).cells))
+    return rows

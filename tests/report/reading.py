@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from markdown_it import MarkdownIt
 
-from knnframe import api
+from knnframe import jobs
 
 AWKWARD = ["=1+1", "@x", "a|b", "<script>", "[red]", "$x$", "01", "two\nlines", "_under", "零食"]
 
@@ -65,4 +65,4 @@ def blobs(classes=("a", "b", "c"), rows=12, columns=("x", "y"), spread=0.6):
 def run_of(train, queries=None, label="label", **settings):
     """A run that has not begun; `queries` are its batches."""
     given = {"k": 3, "scale": "none"} | settings
-    return api.start_run(train, label, given, None if queries is None else lambda _: queries)
+    return jobs.start_run(train, label, given, None if queries is None else lambda _: queries)
