@@ -32,7 +32,7 @@ def test_the_planted_column_is_named(scale, metric, kind):
     assert (strongest["evidence"] > 0).all()
 
 
-@settings(max_examples=35)
+@settings(max_examples=60)
 @given(jobs(ties=["fair"]))
 def test_shares_sum_to_one_and_row_order_changes_no_reason(job):
     train, queries, options = job

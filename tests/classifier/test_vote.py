@@ -22,7 +22,7 @@ def line(places, labels, **options):
     return kf.fit(train, "label", scale="none", **options)
 
 
-@settings(max_examples=90)
+@settings(max_examples=150)
 @given(jobs())
 def test_every_table_equals_the_oracle(job):
     train, queries, options = job
@@ -53,7 +53,7 @@ def test_every_table_equals_the_oracle(job):
     pd.testing.assert_frame_equal(model.neighbors(queries), first)
 
 
-@settings(max_examples=45)
+@settings(max_examples=80)
 @given(jobs(ties=["fair"]))
 def test_row_order_column_order_and_batch_size_change_nothing(job):
     train, queries, options = job

@@ -38,10 +38,8 @@ def test_the_tables_have_ties_across_partitions_and_tied_votes():
     assert model.classify(QUERIES)["vote_tied"].any()
 
 
-@pytest.mark.parametrize(
-    ("partitioned", "ties"),
-    [("queries", "fair"), ("training", "fair"), ("both", "fair"), ("both", "first")],
-)
+@pytest.mark.parametrize("ties", ["fair", "first"])
+@pytest.mark.parametrize("partitioned", ["queries", "training", "both"])
 def test_every_method_gives_the_frame_of_one_process(client, partitioned, ties):
     plain = kf.fit(TRAIN, "kind", ties=ties, **SETTINGS)
     train = TRAIN if partitioned == "queries" else cut(TRAIN, UNEVEN)

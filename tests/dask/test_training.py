@@ -26,7 +26,7 @@ def both(table, edges, **given):
     return found, kf.fit(table, "kind", **given)
 
 
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     edges=st.lists(st.integers(0, 60), max_size=5).map(sorted),
     chosen=st.fixed_dictionaries(

@@ -182,9 +182,9 @@ def test_a_fold_is_let_go_before_the_next_is_made(monkeypatch):
     assert alive == [0] * 5
 
 
-@pytest.mark.parametrize("split", [{"folds": 3}, {"folds": "loo", "scale": "standard"}])
+@pytest.mark.parametrize("split", [{}, {"folds": "loo"}, {"test_size": 0.3}])
 def test_folds_that_learn_side_by_side_choose_as_they_would_in_turn(split, monkeypatch):
-    train = noise(160)
+    train = noise(120)
     train["x0"] += train["label"] == "a"
     one = kf.evaluate(train, **split)
     monkeypatch.setattr(protocols, "_FEWEST_SIDE_BY_SIDE", 0)

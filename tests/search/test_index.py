@@ -12,12 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from knnframe.search import Distance, Index, load_kernels
 from knnframe.search.brute import Dense, Filtered
 from knnframe.search.compiled import cache, engine
 from knnframe.search.distance import Space
-from knnframe.threads import _quota
+from knnframe.threads import _quota, single_threaded_blas
 from tests.search.oracle import assert_defined_answer, assert_same_bits, index_on, make_case
 from tests.search.processes import python
 
@@ -201,6 +202,18 @@ def test_one_thread_starts_no_other(job, monkeypatch, metric):
     assert not started
     Index(rows, distance, tags).search(queries, 5, threads=2)
     assert started
+
+
+def test_blas_is_held_to_one_thread_and_then_let_go():
+    def counts():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before = counts()
+    with single_threaded_blas():
+        with single_threaded_blas():
+            pass
+        assert 1 in counts() or not before
+    assert counts() == before
 
 
 @pytest.fixture
