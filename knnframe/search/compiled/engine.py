@@ -80,11 +80,9 @@ class Tiled:
 
     def _build(self, kinds: list[int], tags: np.ndarray, leaf_size: int, threads: int) -> Tree:
         """Give the tree without its panels. Where rows are projected, it splits the projections."""
-        points, tags, fitted = (
-            self.flat.points,
-            jit.c_array(tags, np.int32),
-            fit_approximation(self.space),
-        )
+        points = self.flat.points
+        tags = jit.c_array(tags, np.int32)
+        fitted = fit_approximation(self.space)
         quantizer = fit_quantizer(points, fitted, self.flat.norm, max(kinds) >= INT16)
         collapsed = collapse(points, tags)
         self._projection = fit_projection(points, fitted) if kinds[0] in (INT8, INT16) else None
