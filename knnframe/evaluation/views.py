@@ -16,6 +16,7 @@ from knnframe.evaluation.batch import Batch
 from knnframe.features import Queries, Training
 from knnframe.features.fingerprints import fingerprints
 from knnframe.features.levels import MISSING
+from knnframe.search import widest_directions
 
 _MOST_VOTERS = 20_000
 _MOST_VOTER_CELLS = 1 << 20
@@ -186,9 +187,7 @@ def _principal_plane(spread: np.ndarray, n_learned_from: int) -> tuple[np.ndarra
     rows = centred[:n_learned_from]
     total = np.square(rows).sum()
     if centred.shape[1] > _MOST_AXES:
-        # A random projection finds the widest directions at a cost in line with the width.
-        probes = rows.T @ (rows @ (rows.T @ np.random.default_rng(0).normal(size=(len(rows), 32))))
-        centred = centred @ np.linalg.qr(probes)[0]
+        centred = centred @ widest_directions(rows, 32)
         rows = centred[:n_learned_from]
     variances, directions = np.linalg.eigh(rows.T @ rows)
     plane = centred @ directions[:, :-3:-1]

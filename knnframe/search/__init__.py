@@ -7,6 +7,7 @@ in one fixed order of operations, so that all engines return the same bits.
     metrics.py        the table of metrics
     distance.py       a metric over weighted columns, and the float64 measure
     approximation.py  the float32 coordinates that filters use, and their error bound
+    directions.py     the directions in which rows spread most
     neighborhoods.py  the result, and the selection of the k nearest with their ties
     index.py          chooses an engine, and feeds it batches of queries
     loading.py        when the kernels are loaded or compiled
@@ -14,6 +15,7 @@ in one fixed order of operations, so that all engines return the same bits.
     compiled/         the numba engine: a kd-tree whose leaves are scanned by SIMD tiles
 """
 
+from knnframe.search.directions import widest_directions
 from knnframe.search.distance import Distance
 from knnframe.search.index import Index
 from knnframe.search.loading import load_kernels
@@ -30,4 +32,5 @@ __all__ = [
     "load_kernels",
     "merge",
     "stack",
+    "widest_directions",
 ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knnframe.search.approximation import Approximation
+from knnframe.search.directions import widest_directions
 from knnframe.threads import single_threaded_blas, spans, thread_map
 
 AXES = 32
@@ -59,12 +60,11 @@ def fit_projection(points: np.ndarray, approximation: Approximation) -> Projecti
 
 
 def _principal_axes(sample: np.ndarray) -> np.ndarray:
-    """By subspace iteration, on values that are clipped so that no outlier takes an axis."""
+    """Found from values that are clipped so that no outlier takes an axis."""
     most = np.quantile(np.abs(sample[:_PROBES]), 0.99)
     tamed = sample.clip(-most, most)
     # Twice the axes that are wanted converge in fewer steps.
-    basis = np.random.default_rng(0).standard_normal((len(sample), 2 * AXES))
-    basis = np.linalg.qr(tamed.T @ (tamed @ (tamed.T @ basis)))[0]
+    basis = widest_directions(tamed, 2 * AXES)
     spread = tamed @ basis
     return basis @ np.linalg.eigh(spread.T @ spread)[1][:, -AXES:]
 
